@@ -1,0 +1,179 @@
+//! Settings and their defaults. `config/sluice.toml` explains each one.
+
+mod load;
+mod models;
+mod validate;
+mod values;
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::path::PathBuf;
+
+pub use load::{SettingsError, load};
+pub use models::*;
+use serde::{Deserialize, Serialize};
+use url::Url;
+pub use values::{RepoGlobs, Secret};
+
+pub const MB: u64 = 1 << 20;
+
+/// Declares a section with each key's default beside it. Unknown keys are refused.
+macro_rules! section {
+    ($name:ident { $($(#[$attribute:meta])* $key:ident: $kind:ty = $default:expr,)* }) => {
+        #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$attribute])* pub $key: $kind,)*
+        }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($key: $default,)* }
+            }
+        }
+    };
+}
+use section;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    /// Indexed at start-up.
+    #[serde(deserialize_with = "values::list")]
+    pub repos: Vec<String>,
+    /// Folders by name, served as `local:NAME`.
+    pub local: BTreeMap<String, PathBuf>,
+    pub server: ServerSettings,
+    pub auth: AuthSettings,
+    pub http: HttpSettings,
+    pub github: GitHubSettings,
+    pub snapshot: SnapshotSettings,
+    pub cache: CacheSettings,
+    pub llm: LlmSettings,
+    pub web: WebSettings,
+    pub rerank: RerankSettings,
+    pub analyze: AnalyzeSettings,
+    pub log: LogSettings,
+}
+
+section!(ServerSettings {
+    #[serde(deserialize_with = "values::address")]
+    listen: SocketAddr = ([127, 0, 0, 1], 8080).into(),
+    max_concurrent: usize = 256,
+    max_queued: usize = 1024,
+    deadline_ms: u64 = 15_000,
+    model_deadline_ms: u64 = 120_000,
+    max_deadline_ms: u64 = 3_600_000,
+    drain_delay_ms: u64 = 0,
+    drain_ms: u64 = 25_000,
+    max_connections: usize = 4096,
+    max_body_mb: u64 = 8,
+    max_buffered_mb: u64 = 128,
+    read_timeout_ms: u64 = 10_000,
+    write_timeout_ms: u64 = 30_000,
+    #[serde(deserialize_with = "values::list")]
+    allowed_origins: Vec<String> = Vec::new(),
+    #[serde(deserialize_with = "values::list")]
+    allowed_hosts: Vec<String> = Vec::new(),
+});
+
+section!(AuthSettings {
+    open: bool = false,
+    allowed_repos: RepoGlobs = RepoGlobs::default(),
+    #[serde(deserialize_with = "values::tables")]
+    keys: Vec<ApiKey> = Vec::new(),
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ApiKey {
+    pub name: String,
+    pub key: Secret,
+    #[serde(default)]
+    pub repos: RepoGlobs,
+    /// Whether public repositories outside `repos` are allowed too.
+    #[serde(default)]
+    pub public: bool,
+    #[serde(default = "whole_share")]
+    pub share: f64,
+}
+
+fn whole_share() -> f64 {
+    1.0
+}
+
+section!(HttpSettings {
+    max_concurrent: usize = 50,
+    attempts: u32 = 3,
+    retry_delay_ms: u64 = 200,
+    timeout_ms: u64 = 11_000,
+    ca_file: Option<PathBuf> = None,
+});
+
+section!(GitHubSettings {
+    api_url: Url = Url::parse("https://api.github.com").expect("a valid address"),
+    graphql_url: Option<Url> = None,
+    token: Option<Secret> = None,
+    app: Option<GitHubApp> = None,
+    max_concurrent: usize = 20,
+    freshness_secs: u64 = 60,
+    max_stale_secs: u64 = 3600,
+    #[serde(deserialize_with = "values::list")]
+    download_hosts: Vec<String> = Vec::new(),
+});
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct GitHubApp {
+    /// The App's client ID, or its numeric ID.
+    pub id: String,
+    pub installation_id: u64,
+    pub private_key: Secret,
+}
+
+section!(SnapshotSettings {
+    max_concurrent: usize = 2,
+    max_queued: usize = 64,
+    timeout_secs: u64 = 900,
+    max_archive_mb: u64 = 1024,
+    max_unpacked_mb: u64 = 4096,
+    max_files: usize = 250_000,
+    max_file_mb: u64 = 2,
+});
+
+section!(CacheSettings {
+    dir: Option<PathBuf> = None,
+    max_memory_mb: u64 = 512,
+    max_disk_mb: u64 = 10_240,
+    redis_url: Option<Secret> = None,
+    redis_timeout_ms: u64 = 250,
+    shared_max_mb: u64 = 512,
+    shared_archive_max_mb: u64 = 128,
+    shared_ttl_secs: u64 = 3600,
+    share_private: bool = false,
+});
+
+impl CacheSettings {
+    pub fn dir(&self) -> PathBuf {
+        self.dir.clone().unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("sluice"))
+    }
+}
+
+section!(LogSettings { level: LogLevel = LogLevel::Info, format: LogFormat = LogFormat::Text });
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+    Trace,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}

@@ -1,0 +1,71 @@
+//! Refuses values that parse but cannot work, by name, before anything starts.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{Settings, SettingsError};
+
+/// Keeps every count and duration far from overflow, whatever its unit.
+const LARGEST: u64 = 1_000_000_000;
+
+/// Zero turns these off. Anywhere else it would stop the service from doing anything.
+const MAY_BE_ZERO: [&str; 8] = [
+    "max_queued",
+    "drain_delay_ms",
+    "drain_ms",
+    "retry_delay_ms",
+    "freshness_secs",
+    "max_stale_secs",
+    "max_memory_mb",
+    "shared_archive_max_mb",
+];
+
+pub fn check(settings: &Settings) -> Result<(), SettingsError> {
+    check_numbers_and_urls(settings)?;
+    check_keys(settings)?;
+    for (name, path) in &settings.local {
+        let key = format!("local.{name}");
+        let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+        require(is_plain, &key, "a name has only letters, digits, `-`, `_` and `.`")?;
+        require(path.is_dir(), &key, &format!("{} is not a folder", path.display()))?;
+    }
+    let Settings { server, github, .. } = settings;
+    require(server.max_buffered_mb >= server.max_body_mb, "server.max_buffered_mb", "it is below `max_body_mb`")?;
+    require(github.token.is_none() || github.app.is_none(), "github.app", "set it or `github.token`, not both")
+}
+
+fn check_numbers_and_urls(settings: &Settings) -> Result<(), SettingsError> {
+    let all = serde_json::to_value(settings).unwrap_or_default();
+    let entries = |table: &Value| table.as_object().cloned().unwrap_or_default();
+    for (section, table) in entries(&all) {
+        for (name, value) in entries(&table) {
+            let key = format!("{section}.{name}");
+            if let Some(number) = value.as_u64() {
+                let least = u64::from(!MAY_BE_ZERO.contains(&name.as_str()));
+                require((least..=LARGEST).contains(&number), &key, &format!("it must be from {least} to {LARGEST}"))?;
+            }
+            if let Some(url) = value.as_str().filter(|_| name.ends_with("url") && key != "cache.redis_url") {
+                let is_web = url.starts_with("http://") || url.starts_with("https://");
+                require(is_web, &key, "it must start with http:// or https://")?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_keys(settings: &Settings) -> Result<(), SettingsError> {
+    let (mut names, mut secrets) = (HashSet::new(), HashSet::new());
+    for key in &settings.auth.keys {
+        let name = &key.name;
+        require(!name.is_empty() && names.insert(name), "auth.keys", "each key needs a name of its own")?;
+        require(secrets.insert(key.key.expose()), "auth.keys", &format!("`{name}` has the same key as another"))?;
+        let is_fraction = key.share > 0.0 && key.share <= 1.0;
+        require(is_fraction, "auth.keys", &format!("the share of `{name}` must be above 0 and at most 1"))?;
+    }
+    Ok(())
+}
+
+fn require(holds: bool, key: &str, otherwise: &str) -> Result<(), SettingsError> {
+    if holds { Ok(()) } else { Err(SettingsError::value(key, otherwise)) }
+}

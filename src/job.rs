@@ -1,0 +1,101 @@
+//! What every step of one request carries: who asks, until when, and what it has cost.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use serde::Serialize;
+use tokio::time::Instant;
+use utoipa::ToSchema;
+
+use crate::caller::Caller;
+
+/// Clones add to the same costs.
+#[derive(Clone)]
+pub struct Job {
+    pub caller: Caller,
+    pub deadline: Instant,
+    /// Whether to wait for a spent quota that returns before the deadline. Work with an alternative does not.
+    pub patient: bool,
+    pub costs: Arc<Costs>,
+    arrived: Instant,
+}
+
+#[derive(Default)]
+pub struct Costs {
+    pub github_calls: Tally,
+    pub llm_calls: Tally,
+    pub llm_input_tokens: Tally,
+    pub llm_output_tokens: Tally,
+    pub queue_ms: Tally,
+}
+
+#[derive(Default)]
+pub struct Tally(AtomicU64);
+
+/// What a request cost. A call that several requests shared counts for the one that began it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+pub struct Usage {
+    pub github_calls: u64,
+    pub llm_calls: u64,
+    pub llm_input_tokens: u64,
+    pub llm_output_tokens: u64,
+    /// Time spent waiting to be admitted.
+    pub queue_ms: u64,
+    pub total_ms: u64,
+}
+
+impl Job {
+    pub fn new(caller: Caller, limit: Duration) -> Self {
+        Self::since(Instant::now(), caller, limit)
+    }
+
+    pub fn since(arrived: Instant, caller: Caller, limit: Duration) -> Self {
+        Self { caller, deadline: arrived + limit, patient: true, costs: Arc::default(), arrived }
+    }
+
+    pub fn remaining(&self) -> Duration {
+        self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    /// The same job for a step that must end within `limit`.
+    pub fn within(&self, limit: Duration) -> Self {
+        Self { deadline: self.deadline.min(Instant::now() + limit), ..self.clone() }
+    }
+
+    /// The same job for a step that may run out of time, ending early enough to still send what there is.
+    pub fn leaving_time_to_reply(&self) -> Self {
+        let remaining = self.remaining();
+        self.within(remaining - (remaining / 10).min(Duration::from_millis(500)))
+    }
+
+    pub fn impatient(&self) -> Self {
+        Self { patient: false, ..self.clone() }
+    }
+
+    /// For shared work that outlives this request, under a time limit of its own.
+    pub fn detached(&self, limit: Duration) -> Self {
+        Self { deadline: Instant::now() + limit, ..self.clone() }
+    }
+
+    pub fn usage(&self) -> Usage {
+        Usage {
+            github_calls: self.costs.github_calls.get(),
+            llm_calls: self.costs.llm_calls.get(),
+            llm_input_tokens: self.costs.llm_input_tokens.get(),
+            llm_output_tokens: self.costs.llm_output_tokens.get(),
+            queue_ms: self.costs.queue_ms.get(),
+            total_ms: self.arrived.elapsed().as_millis() as u64,
+        }
+    }
+}
+
+impl Tally {
+    pub fn add(&self, amount: u64) {
+        self.0.fetch_add(amount, Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+}

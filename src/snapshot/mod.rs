@@ -1,0 +1,1 @@
+//! A repository at one commit: load, index, search, evict.

@@ -1,0 +1,108 @@
+//! What a file's bytes are, and their text if they have one.
+
+use std::borrow::Cow;
+
+use encoding_rs::UTF_8;
+
+/// How much of a file git itself looks at to call it binary.
+const SNIFFED_BYTES: usize = 8000;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Decoded<'a> {
+    pub text: Cow<'a, str>,
+    /// Some bytes were not valid, and became U+FFFD.
+    pub lossy: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Content<'a> {
+    Text(Decoded<'a>),
+    Binary,
+    /// A Git LFS pointer, with the size of the object it stands for.
+    Lfs {
+        size: u64,
+    },
+    /// A file whose purpose is to hold secrets.
+    Withheld,
+}
+
+/// UTF-8, unless a byte-order mark says UTF-16. Encodings are never guessed.
+pub fn decode(bytes: &[u8]) -> Decoded<'_> {
+    let (text, _, lossy) = UTF_8.decode(bytes);
+    Decoded { text, lossy }
+}
+
+pub fn classify<'a>(path: &str, bytes: &'a [u8]) -> Content<'a> {
+    if is_secret_path(path) {
+        return Content::Withheld;
+    }
+    if decode(&bytes[..bytes.len().min(SNIFFED_BYTES)]).text.contains('\0') {
+        return Content::Binary;
+    }
+    let decoded = decode(bytes);
+    if is_private_key(path, &decoded.text) {
+        return Content::Withheld;
+    }
+    lfs_size(&decoded.text).map_or(Content::Text(decoded), |size| Content::Lfs { size })
+}
+
+/// Whether the name alone says that the file holds secrets. Templates such as `.env.example` do not.
+pub fn is_secret_path(path: &str) -> bool {
+    let path = path.to_lowercase();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_template =
+        name.split(['.', '-', '_']).any(|part| matches!(part, "example" | "sample" | "template" | "dist"));
+    let is_env = name.starts_with(".env.") || extension == "env" || name == ".envrc";
+    (is_env && !is_template)
+        || matches!(name, "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519" | ".git-credentials" | "_netrc")
+        || matches!(extension, "netrc" | "pgpass" | "pypirc" | "htpasswd" | "p12" | "pfx" | "jks" | "keystore" | "ppk")
+        || [".aws/credentials", ".docker/config.json", ".kube/config"].iter().any(|tail| path.ends_with(tail))
+}
+
+/// A key file. Source code that embeds a key is shown, with the key masked.
+fn is_private_key(path: &str, text: &str) -> bool {
+    let opens_key = |line: &str| line.starts_with("-----BEGIN ") && line.contains("PRIVATE KEY");
+    let lines_to_read = if path.ends_with(".pem") || path.ends_with(".key") { usize::MAX } else { 1 };
+    text.trim_start().lines().take(lines_to_read).any(opens_key)
+}
+
+fn lfs_size(text: &str) -> Option<u64> {
+    let pointer = text.strip_prefix("version https://git-lfs.github.com/spec/").filter(|rest| rest.len() < 1024)?;
+    pointer.lines().find_map(|line| line.strip_prefix("size ")?.parse().ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(text: &str, lossy: bool) -> Content<'_> {
+        Content::Text(Decoded { text: text.into(), lossy })
+    }
+
+    #[test]
+    fn byte_order_marks_are_honoured_and_nothing_is_guessed() {
+        assert_eq!(classify("a.ps1", b"\xff\xfeh\0i\0"), text("hi", false));
+        assert_eq!(classify("a.cs", b"\xef\xbb\xbfhi\r\n"), text("hi\r\n", false));
+        assert_eq!(classify("a.java", b"\x90\xbf hi"), text("\u{fffd}\u{fffd} hi", true));
+        assert_eq!(classify("a.png", b"\x89PNG\0\0"), Content::Binary);
+    }
+
+    #[test]
+    fn a_pointer_gives_the_size_of_its_object() {
+        let pointer = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 52428800\n";
+        assert_eq!(classify("data.csv", pointer), Content::Lfs { size: 52_428_800 });
+    }
+
+    #[test]
+    fn secret_files_are_withheld_and_their_templates_are_not() {
+        for path in [".env", "api/.env.production", "prod.env", "home/.ssh/id_rsa", "a/.aws/credentials", ".netrc"] {
+            assert_eq!(classify(path, b"x"), Content::Withheld, "{path}");
+        }
+        for path in [".env.example", "sample.env", "src/env.rs", "bin/env", "id_rsa.pub", "cert.pem"] {
+            assert_eq!(classify(path, b"x"), text("x", false), "{path}");
+        }
+        assert_eq!(classify("notes.txt", b"-----BEGIN EC PRIVATE KEY-----\nAAAA\n"), Content::Withheld);
+        assert_eq!(classify("both.pem", b"Bag Attributes\n-----BEGIN PRIVATE KEY-----\nAAAA\n"), Content::Withheld);
+    }
+}

@@ -1,0 +1,1 @@
+//! Git patches between two texts.
