@@ -2,7 +2,10 @@
 
 pub mod content;
 pub mod diff;
+pub mod language;
 pub mod redact;
+pub mod role;
+pub mod syntax;
 pub mod tokens;
 
 pub use content::decode;
