@@ -19,7 +19,7 @@ pub const MB: u64 = 1 << 20;
 
 /// Declares a section with each key's default beside it. Unknown keys are refused.
 macro_rules! section {
-    ($name:ident { $($(#[$attribute:meta])* $key:ident: $kind:ty = $default:expr,)* }) => {
+    ($name:ident { $($(#[$attribute:meta])* $key:ident: $kind:ty = $default:expr),* $(,)? }) => {
         #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
         #[serde(default, deny_unknown_fields)]
         pub struct $name {
