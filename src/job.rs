@@ -10,14 +10,15 @@ use utoipa::ToSchema;
 
 use crate::caller::Caller;
 
+const SHORT_PAUSE: Duration = Duration::from_secs(2);
+
 /// Clones add to the same costs.
 #[derive(Clone)]
 pub struct Job {
     pub caller: Caller,
     pub deadline: Instant,
-    /// Whether to wait for a spent quota that returns before the deadline. Work with an alternative does not.
-    pub patient: bool,
     pub costs: Arc<Costs>,
+    patient: bool,
     arrived: Instant,
 }
 
@@ -69,13 +70,18 @@ impl Job {
         self.within(remaining - (remaining / 10).min(Duration::from_millis(500)))
     }
 
+    /// The same job for a step with an alternative, which should not sit out a spent quota.
     pub fn impatient(&self) -> Self {
         Self { patient: false, ..self.clone() }
     }
 
+    pub fn can_wait(&self, pause: Duration) -> bool {
+        pause < self.remaining() && (self.patient || pause <= SHORT_PAUSE)
+    }
+
     /// For shared work that outlives this request, under a time limit of its own.
     pub fn detached(&self, limit: Duration) -> Self {
-        Self { deadline: Instant::now() + limit, ..self.clone() }
+        Self { deadline: Instant::now() + limit, patient: true, ..self.clone() }
     }
 
     pub fn usage(&self) -> Usage {

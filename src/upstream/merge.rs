@@ -1,0 +1,120 @@
+//! Equal calls in flight become one. The call goes on while anybody still waits for it, whoever began it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, Shared, WeakShared};
+use tokio::time::timeout_at;
+use tracing::Instrument;
+
+use super::Key;
+use crate::error::{Code, Error, Result};
+use crate::job::Job;
+
+/// A follower with this much time left makes its own attempt when the leader ran out of time.
+const WORTH_ANOTHER_TRY: Duration = Duration::from_millis(500);
+
+type Call<T> = BoxFuture<'static, Result<T>>;
+type Calls<T> = Arc<Mutex<HashMap<Key, WeakShared<Call<T>>>>>;
+
+#[derive(Clone)]
+pub struct Merger<T> {
+    calls: Calls<T>,
+    /// For the message of a missed deadline.
+    waiting_for: &'static str,
+}
+
+impl<T: Clone + Send + Sync + 'static> Merger<T> {
+    pub fn new(waiting_for: &'static str) -> Self {
+        Self { calls: Arc::default(), waiting_for }
+    }
+
+    pub async fn run<F>(&self, job: &Job, key: Key, begin: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let outcome = async {
+            let (call, leading) = self.join(key, &begin);
+            match call.await {
+                // These depend on the leader's deadline and share, which are not this caller's.
+                Err(Error { code: Code::DeadlineExceeded | Code::RateLimited, .. })
+                    if !leading && job.remaining() > WORTH_ANOTHER_TRY =>
+                {
+                    self.join(key, &begin).0.await
+                }
+                result => result,
+            }
+        };
+        timeout_at(job.deadline, outcome).await.unwrap_or_else(|_| Err(Error::deadline(self.waiting_for)))
+    }
+
+    fn join<F>(&self, key: Key, begin: impl Fn() -> F) -> (Shared<Call<T>>, bool)
+    where
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let mut calls = self.calls.lock().expect("no holder panics");
+        if let Some(call) = calls.get(&key).and_then(WeakShared::upgrade) {
+            return (call, false);
+        }
+        let (listing, work) = (Listing { calls: self.calls.clone(), key }, begin());
+        let call = async move {
+            let _listing = listing;
+            work.await
+        };
+        let call = call.in_current_span().boxed().shared();
+        calls.extend(call.downgrade().map(|weak| (key, weak)));
+        (call, true)
+    }
+}
+
+/// Takes a call off the list when it ends or is abandoned.
+struct Listing<T> {
+    calls: Calls<T>,
+    key: Key,
+}
+
+impl<T> Drop for Listing<T> {
+    fn drop(&mut self) {
+        self.calls.lock().expect("no holder panics").remove(&self.key);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::poll;
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::caller::Caller;
+
+    fn ask(merger: &Merger<u32>, limit_secs: u64, answer: u32) -> BoxFuture<'_, Result<u32>> {
+        let job = Job::new(Caller::operator(), Duration::from_secs(limit_secs));
+        let deadline = job.deadline;
+        let begin = move || async move {
+            let slow = timeout_at(deadline, sleep(Duration::from_secs(5))).await;
+            slow.map(|()| answer).map_err(|_| Error::deadline("the test"))
+        };
+        async move { merger.run(&job, Key::new("test", &[]), begin).await }.boxed()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_call_survives_its_leader_and_ends_with_its_last_waiter() {
+        let merger = Merger::new("the test");
+        let (mut leader, mut follower) = (ask(&merger, 60, 1), ask(&merger, 60, 2));
+        assert!(poll!(&mut leader).is_pending() && poll!(&mut follower).is_pending());
+        drop(leader);
+        assert_eq!(follower.await, Ok(1));
+
+        assert!(poll!(ask(&merger, 60, 3)).is_pending());
+        assert!(merger.calls.lock().unwrap().is_empty());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_follower_does_not_inherit_a_short_deadline() {
+        let merger = Merger::new("the test");
+        let (hasty, patient) = futures::join!(ask(&merger, 1, 1), ask(&merger, 60, 2));
+        assert_eq!((hasty.unwrap_err().code, patient), (Code::DeadlineExceeded, Ok(2)));
+    }
+}

@@ -1,0 +1,43 @@
+//! What every call to an outside service shares: the one connection pool, retries, caching, merging, quota, and the
+//! state that replicas keep together.
+
+mod cache;
+mod dns;
+mod fleet;
+mod merge;
+mod pause;
+mod pool;
+mod quota;
+mod retry;
+
+pub use cache::{Cache, Entry, Key};
+pub use fleet::{Fleet, Lease};
+pub use merge::Merger;
+pub use pause::Pause;
+pub use pool::{Exchange, Pool, Service, Slot, retry_after, secret_header};
+pub use quota::{Budget, Quota, Reading};
+pub use retry::{Attempt, Failure};
+
+use crate::config::{Settings, SettingsError};
+use crate::telemetry::Metrics;
+
+/// Made once; each client holds a clone.
+#[derive(Clone)]
+pub struct Upstream {
+    pub pool: Pool,
+    pub cache: Cache,
+    pub fleet: Fleet,
+    pub metrics: Metrics,
+}
+
+impl Upstream {
+    pub async fn new(settings: &Settings, metrics: &Metrics) -> Result<Self, SettingsError> {
+        let fleet = Fleet::join(&settings.cache, metrics).await?;
+        Ok(Self {
+            pool: Pool::new(&settings.http, metrics)?,
+            cache: Cache::new(&settings.cache, fleet.clone(), metrics),
+            fleet,
+            metrics: metrics.clone(),
+        })
+    }
+}

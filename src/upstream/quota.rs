@@ -1,0 +1,232 @@
+//! One bucket of a metered service's quota: reserved before each call, and corrected from each reply.
+//!
+//! A call may go when the lowest count that the service has reported in this window exceeds the calls still on their
+//! way. With Redis the fleet applies that rule together (`fleet/quota.lua`). Each replica also keeps its own books, and
+//! goes on with its part of the limit when Redis is gone.
+
+use std::collections::HashMap;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use uuid::Uuid;
+
+use super::Fleet;
+use crate::caller::Grant;
+use crate::job::Job;
+
+const LOOK_AGAIN: Duration = Duration::from_millis(20);
+const UNMETERED: u64 = 1 << 40;
+
+/// What a bucket is assumed to hold until a reply says.
+#[derive(Debug, Clone, Copy)]
+pub struct Budget {
+    pub limit: u64,
+    pub window: Duration,
+}
+
+/// What one reply said about its bucket.
+#[derive(Debug, Clone, Copy)]
+pub struct Reading {
+    pub limit: u64,
+    pub remaining: u64,
+    /// Names the window; a later window has a greater one.
+    pub reset_epoch: u64,
+    pub ends_in: Duration,
+}
+
+impl Reading {
+    /// For a server that sends no limits, as GitHub Enterprise Server does by default.
+    pub const UNMETERED: Self =
+        Self { limit: UNMETERED, remaining: UNMETERED, reset_epoch: 0, ends_in: Duration::from_secs(3600) };
+}
+
+pub(super) enum Verdict {
+    Go,
+    /// Calls on their way may take what is left; their replies will tell.
+    Unsure,
+    Spent(Duration),
+}
+
+pub struct Quota {
+    name: String,
+    window: Duration,
+    books: Mutex<Books>,
+    fleet: Fleet,
+}
+
+struct Books {
+    reading: Reading,
+    ends: Instant,
+    on_their_way: u64,
+    /// This replica's calls in this window, by API key.
+    spent: HashMap<String, u64>,
+}
+
+/// A call on its way.
+pub struct Reservation<'a> {
+    quota: &'a Quota,
+    id: Uuid,
+    ending: Ending,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Ending {
+    /// Never sent, or failed without a word on the quota.
+    Free,
+    /// Sent and then abandoned, so probably charged.
+    Abandoned,
+    Reported(Reading),
+}
+
+impl Quota {
+    pub fn new(name: String, Budget { limit, window }: Budget, fleet: &Fleet) -> Self {
+        let reading = Reading { limit, remaining: limit, reset_epoch: 0, ends_in: window };
+        let books = Books { reading, ends: Instant::now(), on_their_way: 0, spent: HashMap::new() };
+        Self { name, window, books: Mutex::new(books), fleet: fleet.clone() }
+    }
+
+    /// Waits if the job can; otherwise says how long the wait would be.
+    pub async fn reserve(&self, job: &Job) -> Result<Reservation<'_>, Duration> {
+        let (grant, id, started) = (&job.caller.grant, Uuid::new_v4(), Instant::now());
+        loop {
+            let known = self.books().now();
+            let shared = self.fleet.reserve(&self.name, id, known, grant).await;
+            let verdict = self.books().decide(shared, grant, self.fleet.replicas() as u64);
+            match verdict {
+                Verdict::Go => return Ok(Reservation { quota: self, id, ending: Ending::Free }),
+                Verdict::Unsure if job.can_wait(started.elapsed() + LOOK_AGAIN) => sleep(LOOK_AGAIN).await,
+                Verdict::Unsure => return Err(known.ends_in),
+                Verdict::Spent(wait) if job.can_wait(wait) => sleep(wait + LOOK_AGAIN).await,
+                Verdict::Spent(wait) => return Err(wait),
+            }
+        }
+    }
+
+    fn books(&self) -> MutexGuard<'_, Books> {
+        let mut books = self.books.lock().expect("no holder panics");
+        if books.ends <= Instant::now() {
+            books.reading.remaining = books.reading.limit;
+            books.ends = Instant::now() + self.window;
+            books.spent.clear();
+        }
+        books
+    }
+}
+
+impl Books {
+    fn now(&self) -> Reading {
+        Reading { ends_in: self.ends.saturating_duration_since(Instant::now()), ..self.reading }
+    }
+
+    fn decide(&mut self, shared: Option<Verdict>, grant: &Grant, replicas: u64) -> Verdict {
+        let verdict = shared.unwrap_or_else(|| self.decide_alone(grant, replicas));
+        if matches!(verdict, Verdict::Go) {
+            self.on_their_way += 1;
+            *self.spent.entry(grant.name.clone()).or_default() += 1;
+        }
+        verdict
+    }
+
+    fn decide_alone(&self, grant: &Grant, replicas: u64) -> Verdict {
+        let Reading { limit, remaining, ends_in, .. } = self.now();
+        let ours = (limit / replicas).max(1);
+        let over_replica_share = replicas > 1 && self.spent.values().sum::<u64>() >= ours;
+        let theirs = ((ours as f64 * grant.share) as u64).max(1);
+        let over_key_share = grant.share < 1.0 && self.spent.get(&grant.name).is_some_and(|&spent| spent >= theirs);
+        let limit_is_a_guess = self.reading.reset_epoch == 0 && self.on_their_way > 0;
+        if remaining == 0 || ((over_replica_share || over_key_share) && !limit_is_a_guess) {
+            Verdict::Spent(ends_in)
+        } else if remaining <= self.on_their_way * replicas || over_replica_share || over_key_share {
+            Verdict::Unsure
+        } else {
+            Verdict::Go
+        }
+    }
+
+    /// Replies can overtake each other, so within one window only a lower count is news.
+    fn correct(&mut self, mut reading: Reading) {
+        if reading.reset_epoch < self.reading.reset_epoch {
+            return;
+        }
+        if reading.reset_epoch == self.reading.reset_epoch && reading.limit == self.reading.limit {
+            reading.remaining = reading.remaining.min(self.reading.remaining);
+        }
+        (self.reading, self.ends) = (reading, Instant::now() + reading.ends_in);
+    }
+}
+
+impl Reservation<'_> {
+    pub fn sending(&mut self) {
+        self.ending = Ending::Abandoned;
+    }
+
+    pub fn settle(mut self, reading: Option<Reading>) {
+        self.ending = reading.map_or(Ending::Free, Ending::Reported);
+    }
+}
+
+impl Drop for Reservation<'_> {
+    fn drop(&mut self) {
+        let mut books = self.quota.books();
+        books.on_their_way -= 1;
+        match self.ending {
+            Ending::Reported(reading) => books.correct(reading),
+            Ending::Abandoned if books.reading.reset_epoch > 0 => {
+                books.reading.remaining = books.reading.remaining.saturating_sub(1);
+            }
+            _ => {}
+        }
+        self.quota.fleet.settle(&self.quota.name, self.id, self.ending);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::poll;
+
+    use super::*;
+    use crate::caller::Caller;
+
+    const MINUTE: Duration = Duration::from_secs(60);
+
+    fn quota(limit: u64) -> (Quota, Job) {
+        let job = Job::new(Caller::operator(), 10 * MINUTE);
+        (Quota::new("test".into(), Budget { limit, window: MINUTE }, &Fleet::default()), job)
+    }
+
+    fn reading(remaining: u64) -> Option<Reading> {
+        Some(Reading { limit: 2, remaining, reset_epoch: 1000, ends_in: MINUTE })
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn calls_on_their_way_count_and_a_late_reply_does_not_raise_the_count() {
+        let (quota, job) = quota(2);
+        let (first, second) = (quota.reserve(&job).await.unwrap(), quota.reserve(&job).await.unwrap());
+        assert!(poll!(Box::pin(quota.reserve(&job))).is_pending());
+        second.settle(reading(0));
+        first.settle(reading(1));
+        assert_eq!(quota.reserve(&job.impatient()).await.err(), Some(MINUTE));
+
+        let asked = Instant::now();
+        assert!(quota.reserve(&job).await.is_ok());
+        assert!(asked.elapsed() >= MINUTE);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_server_without_limits_lifts_the_assumed_one() {
+        let (quota, job) = quota(1);
+        quota.reserve(&job).await.unwrap().settle(Some(Reading::UNMETERED));
+        let calls = futures::future::join_all((0..50).map(|_| quota.reserve(&job))).await;
+        assert!(calls.iter().all(Result::is_ok));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn alone_a_replica_spends_its_part_and_a_key_its_share_of_that() {
+        let (quota, _) = quota(30);
+        let (mut noisy, mut quiet) = (Grant::operator(), Grant::operator());
+        (noisy.share, quiet.name) = (0.5, "quiet".into());
+        let granted = |grant| (0..30).filter(|_| matches!(quota.books().decide(None, grant, 3), Verdict::Go)).count();
+        assert_eq!((granted(&noisy), granted(&quiet)), (5, 5));
+    }
+}
