@@ -1,0 +1,116 @@
+//! Downloads a commit's tarball to a temporary file, once for the fleet.
+
+use std::io::{self, BufReader, Read, Seek};
+use std::time::Duration;
+
+use flate2::bufread::GzDecoder;
+use http::Method;
+use tokio::fs::File;
+use tokio::io::{AsyncSeekExt, AsyncWriteExt};
+use url::Url;
+
+use super::{GitHub, Repository, Request, refusal};
+use crate::config::MB;
+use crate::cpu::Cpu;
+use crate::error::{Code, Error, Result};
+use crate::job::Job;
+use crate::upstream::{Attempt, Failure, Service, retry_after};
+
+impl GitHub {
+    /// The file is whole, rewound, and gone from the disk when it is closed.
+    pub async fn archive(&self, job: &Job, cpu: &Cpu, repo: &Repository, commit: &str) -> Result<std::fs::File> {
+        let (fleet, name) = (&self.upstream.fleet, format!("archive:{}:{}:{commit}", self.web_host(), repo.id));
+        if !fleet.shares(repo.private) {
+            return Ok(self.download(job, cpu, repo, commit).await?.into_std().await);
+        }
+        let lease = fleet.lease(job, &name, 1).await?;
+        let mut file = self.spool().await?;
+        if fleet.load_file(&name, &mut file).await.is_some() {
+            drop(lease);
+            if let Ok(file) = self.verify(job, cpu, file).await {
+                return Ok(file.into_std().await);
+            }
+        }
+        let mut file = self.download(job, cpu, repo, commit).await?;
+        fleet.store_file(&name, &mut file).await;
+        file.rewind().await.map_err(disk_failed)?;
+        Ok(file.into_std().await)
+    }
+
+    async fn download(&self, job: &Job, cpu: &Cpu, repo: &Repository, commit: &str) -> Result<File> {
+        let request = Request { wants_link: true, ..Request::under(repo, ["tarball", commit]).uncached() };
+        // A build is patient, but its callers should hear of a spent quota now and not an hour on.
+        let link = self.bytes(&job.impatient(), request).await?;
+        let link = Url::parse(&String::from_utf8_lossy(&link)).ok().filter(|link| self.may_download_from(link));
+        let hint = "GitHub's archive link leads to an unknown host; add it to `github.download_hosts` if it is yours";
+        let link = link.ok_or_else(|| Error::upstream(hint))?;
+        let attempt = || async { self.verify(job, cpu, self.spool_from(job, &link).await?).await };
+        self.upstream.pool.retry(&job.impatient(), Service::Download, attempt).await
+    }
+
+    fn may_download_from(&self, link: &Url) -> bool {
+        let (api, host) = (&self.settings.api_url, link.host_str().unwrap_or_default());
+        let is_known = host.strip_prefix("codeload.") == Some(self.web_host())
+            || self.settings.download_hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host));
+        link.origin() == api.origin() || (is_known && link.scheme() == api.scheme())
+    }
+
+    /// A private repository's link carries its own token, so none is sent.
+    async fn spool_from(&self, job: &Job, link: &Url) -> Attempt<File> {
+        let (pool, mut file) = (&self.upstream.pool, self.spool().await?);
+        let slot = pool.slot(job, Service::Download).await?;
+        if let Some(wait) = self.download_pause.remaining().await {
+            return Err(Failure::transient(refusal::paused(wait)));
+        }
+        job.costs.github_calls.add(1);
+        let mut exchange = slot.send(pool.request(Method::GET, link.clone())).await?;
+        let status = exchange.status();
+        let throttled = (status == 429).then_some(Duration::from_secs(60));
+        if let Some(wait) = retry_after(exchange.headers()).or(throttled) {
+            self.download_pause.extend(wait).await;
+            return Err(Failure::transient(refusal::paused(wait)));
+        }
+        if !status.is_success() {
+            let error = Error::upstream(format!("GitHub's archive host answered {status}"));
+            return Err(Failure { error, transient: status.is_server_error() });
+        }
+        let mut size = 0;
+        while let Some(chunk) = exchange.chunk().await? {
+            size += chunk.len() as u64;
+            if size > self.limits.max_archive_mb * MB {
+                return Err(too_large("snapshot.max_archive_mb", self.limits.max_archive_mb).into());
+            }
+            file.write_all(&chunk).await.map_err(disk_failed)?;
+        }
+        file.flush().await.map_err(disk_failed)?;
+        Ok(file)
+    }
+
+    /// An archive has no length to check, so only its checksum shows that all of it came.
+    async fn verify(&self, job: &Job, cpu: &Cpu, file: File) -> Attempt<File> {
+        let (mut file, most_mb) = (file.into_std().await, self.limits.max_unpacked_mb);
+        let unpack = move || {
+            file.rewind()?;
+            let size = io::copy(&mut GzDecoder::new(BufReader::new(&file)).take(most_mb * MB + 1), &mut io::sink())?;
+            file.rewind().map(|()| (file, size))
+        };
+        match cpu.run_slow(job, unpack).await? {
+            Ok((_, size)) if size > most_mb * MB => Err(too_large("snapshot.max_unpacked_mb", most_mb).into()),
+            Ok((file, _)) => Ok(File::from_std(file)),
+            Err(_) => Err(Failure::transient(Error::upstream("GitHub sent a damaged archive"))),
+        }
+    }
+
+    async fn spool(&self) -> Result<File> {
+        tokio::fs::create_dir_all(&self.spool).await.map_err(disk_failed)?;
+        tempfile::tempfile_in(&self.spool).map(File::from_std).map_err(disk_failed)
+    }
+}
+
+fn too_large(setting: &str, limit_mb: u64) -> Error {
+    Error::new(Code::TooLarge, format!("the repository's archive is over `{setting}` ({limit_mb} MB)"))
+}
+
+fn disk_failed(cause: io::Error) -> Error {
+    Error::new(Code::Internal, format!("could not write an archive under `cache.dir`: {}", cause.kind()))
+}

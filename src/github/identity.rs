@@ -1,0 +1,128 @@
+//! Whom GitHub sees: the service itself, or a caller with a token of their own. Each has its quota and its gate.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sha2::{Digest, Sha256};
+
+use super::app::App;
+use crate::caller::Caller;
+use crate::config::{GitHubSettings, Secret, SettingsError};
+use crate::gate::{Gate, INNER_QUEUE};
+use crate::upstream::{Budget, Pause, Quota, Upstream};
+
+const MOST_IDENTITIES: u64 = 10_000;
+/// Longer than any window of quota, so that a spent one is not forgotten.
+const FORGET_AFTER: Duration = Duration::from_secs(2 * 3600);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Bucket {
+    Core,
+    Search,
+    CodeSearch,
+    GraphQl,
+}
+
+impl Bucket {
+    const ALL: [Self; 4] = [Self::Core, Self::Search, Self::CodeSearch, Self::GraphQl];
+
+    /// GitHub's name for it.
+    pub fn name(self) -> &'static str {
+        ["core", "search", "code_search", "graphql"][self as usize]
+    }
+
+    /// GitHub's documented limits.
+    fn budget(self, anonymous: bool) -> Budget {
+        let (limit, window_secs) = match (self, anonymous) {
+            (Self::Core, true) => (60, 3600),
+            (Self::Core | Self::GraphQl, _) => (5000, 3600),
+            (Self::Search, false) => (30, 60),
+            (Self::Search | Self::CodeSearch, _) => (10, 60),
+        };
+        Budget { limit, window: Duration::from_secs(window_secs) }
+    }
+}
+
+pub enum Credential {
+    None,
+    Token(Secret),
+    App(Box<App>),
+}
+
+pub struct Identity {
+    /// A digest. It names the identity in cache keys and in Redis, where the token itself never goes.
+    pub name: String,
+    pub credential: Credential,
+    pub is_callers: bool,
+    pub gate: Gate,
+    /// GitHub's secondary limits stop all of an identity's calls.
+    pub pause: Pause,
+    quotas: [Quota; 4],
+}
+
+impl Identity {
+    fn new(credential: Credential, is_callers: bool, settings: &GitHubSettings, upstream: &Upstream) -> Self {
+        let name = match &credential {
+            Credential::None => digest(settings, "anonymous", ""),
+            Credential::Token(token) => digest(settings, "token", token.expose()),
+            Credential::App(app) => digest(settings, "installation", &app.installation_id.to_string()),
+        };
+        let anonymous = matches!(credential, Credential::None);
+        let quota =
+            |bucket: Bucket| Quota::new(format!("{name}:{}", bucket.name()), bucket.budget(anonymous), &upstream.fleet);
+        Self {
+            gate: Gate::new("github", settings.max_concurrent, INNER_QUEUE, &upstream.metrics),
+            pause: Pause::new(&name, &upstream.fleet),
+            quotas: Bucket::ALL.map(quota),
+            credential,
+            is_callers,
+            name,
+        }
+    }
+
+    pub fn quota(&self, bucket: Bucket) -> &Quota {
+        &self.quotas[bucket as usize]
+    }
+}
+
+pub struct Identities {
+    service: Arc<Identity>,
+    callers: moka::sync::Cache<String, Arc<Identity>>,
+    settings: GitHubSettings,
+    upstream: Upstream,
+}
+
+impl Identities {
+    pub fn new(settings: &GitHubSettings, upstream: &Upstream) -> Result<Self, SettingsError> {
+        let credential = match (&settings.app, &settings.token) {
+            (Some(app), _) => Credential::App(Box::new(App::new(app, &settings.api_url, upstream)?)),
+            (None, Some(token)) => Credential::Token(token.clone()),
+            (None, None) => Credential::None,
+        };
+        let callers = moka::sync::Cache::builder()
+            .max_capacity(MOST_IDENTITIES)
+            .eviction_policy(moka::policy::EvictionPolicy::lru())
+            .time_to_idle(FORGET_AFTER);
+        Ok(Self {
+            service: Arc::new(Identity::new(credential, false, settings, upstream)),
+            callers: callers.build(),
+            settings: settings.clone(),
+            upstream: upstream.clone(),
+        })
+    }
+
+    pub fn of(&self, caller: &Caller) -> Arc<Identity> {
+        let Some(token) = &caller.github_token else { return self.service.clone() };
+        let name = digest(&self.settings, "token", token.expose());
+        // The same token is the same quota, whoever sends it.
+        if name == self.service.name {
+            return self.service.clone();
+        }
+        let new = || Identity::new(Credential::Token(token.clone()), true, &self.settings, &self.upstream);
+        self.callers.get_with(name, || Arc::new(new()))
+    }
+}
+
+fn digest(settings: &GitHubSettings, kind: &str, value: &str) -> String {
+    hex::encode(Sha256::digest(format!("{} {kind} {value}", settings.api_url)))
+}

@@ -1,0 +1,161 @@
+//! GitHub's three searches. Every hit has passed the caller's grant before it leaves this module.
+
+mod code;
+mod repositories;
+mod threads;
+
+use std::collections::HashMap;
+
+pub use code::CodeHit;
+pub use repositories::RepoHit;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+pub use threads::Thread;
+
+use super::identity::Bucket;
+use super::{GitHub, GraphError, Nodes, RepoName, Request};
+use crate::error::{Code, Error, Result};
+use crate::job::Job;
+use crate::outcome::Report;
+
+/// GitHub refuses more than 256 characters of terms.
+const MOST_TERM_CHARS: usize = 240;
+const MOST_QUALIFIERS: usize = 20;
+
+/// Words that must all match, and where to look.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Search {
+    pub terms: Vec<String>,
+    /// Empty for everywhere the caller may look.
+    pub repos: Vec<String>,
+    /// GitHub's names.
+    pub languages: Vec<&'static str>,
+}
+
+pub struct Found<T> {
+    pub hits: Vec<T>,
+    /// Why there may be more hits than these.
+    pub gap: Option<Report>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Page<T> {
+    incomplete_results: bool,
+    items: Vec<T>,
+}
+
+impl Search {
+    /// Only letters, digits and `_` survive, in lower case, so no term can become a qualifier or an operator.
+    fn to_query(&self, job: &Job, fixed: &str) -> String {
+        let mut length = 0;
+        let words = (self.terms.iter())
+            .flat_map(|term| term.split(|c: char| !c.is_alphanumeric() && c != '_'))
+            .filter(|word| !word.is_empty())
+            .map(|word| word.to_lowercase().chars().take(MOST_TERM_CHARS / 2).collect::<String>())
+            .take_while(|word| {
+                length += word.chars().count() + 1;
+                length <= MOST_TERM_CHARS
+            });
+        let languages = self.languages.iter().map(|name| format!("language:{}", name.to_lowercase().replace(' ', "-")));
+        let fixed = Some(fixed.to_owned()).filter(|fixed| !fixed.is_empty());
+        words.chain(self.scope(job)).chain(languages).chain(fixed).collect::<Vec<_>>().join(" ")
+    }
+
+    /// Narrowing to a key's globs only makes better use of the page; the filter on the hits is what binds.
+    fn scope(&self, job: &Job) -> Vec<String> {
+        let qualifier = |glob: &String| {
+            let (owner, name) = glob.split_once('/')?;
+            let exact = RepoName::new(owner, name).map(|repo| format!("repo:{repo}"));
+            exact.or_else(|| RepoName::new(owner, "any").map(|_| format!("user:{owner}")))
+        };
+        let globs = match job.caller.confined_to() {
+            Some(globs) if self.repos.is_empty() => globs.patterns(),
+            _ => &self.repos,
+        };
+        let qualifiers: Option<Vec<_>> =
+            globs.iter().filter(|glob| !glob.starts_with("local:")).map(qualifier).collect();
+        qualifiers.filter(|all| all.len() <= MOST_QUALIFIERS).unwrap_or_default()
+    }
+}
+
+impl GitHub {
+    async fn rest_search<T>(&self, job: &Job, kind: &str, query: String, count: usize) -> Result<Found<T>>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let bucket = if kind == "code" { Bucket::CodeSearch } else { Bucket::Search };
+        let request = Request::rest(["search", kind]).query("q", query).query("per_page", count).marks_privacy();
+        // In the newer dialect, two `repo:` qualifiers would have to hold at once.
+        let request = if kind == "issues" { request.query("advanced_search", false) } else { request };
+        // A search that GitHub will not run is not the caller's 404 or 400.
+        let not_run = |error: Error| match error.code {
+            Code::NotFound | Code::InvalidRequest => Error::upstream(format!("the {kind} search did not run: {error}")),
+            _ => error,
+        };
+        let page: Page<T> = self.json(job, Request { bucket, ..request }).await.map_err(not_run)?;
+        let timed_out = || Report::partial("incomplete", "GitHub's search timed out, and may have missed hits");
+        Ok(Found { hits: page.items, gap: page.incomplete_results.then(timed_out) })
+    }
+
+    /// Runs several searches in one call, and gives their hits in the searches' order.
+    async fn graphql_search<T>(
+        &self,
+        job: &Job,
+        kind: &str,
+        queries: Vec<String>,
+        count: usize,
+        fragment: &str,
+    ) -> Result<Found<T>>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let (mut declared, mut fields, mut variables) = (String::new(), String::new(), Map::new());
+        for (i, query) in queries.iter().enumerate() {
+            declared += &format!("$q{i}: String! ");
+            fields += &format!("s{i}: search(query: $q{i}, type: {kind}, first: {count}) {{ nodes {{ ...Hit }} }} ");
+            variables.insert(format!("q{i}"), Value::from(query.as_str()));
+        }
+        let query = format!("query Search({declared}) {{ {fields} }} {fragment}");
+        let request = Request::graphql(&query, variables.into()).marks_privacy();
+        let mut answer = self.graphql::<HashMap<String, Option<Nodes<T>>>>(job, request).await?;
+        let pages = (0..queries.len()).filter_map(|i| answer.data.remove(&format!("s{i}")).flatten());
+        let hits: Vec<T> = pages.flat_map(|page| page.nodes).collect();
+        // GitHub's message can name a repository that this caller may not see.
+        let vague = |error: &GraphError| Error::upstream(format!("part of GitHub's search failed ({})", error.kind));
+        match answer.errors.first().map(vague) {
+            Some(error) if hits.is_empty() => Err(error),
+            failed => Ok(Found { hits, gap: failed.as_ref().map(Report::despite) }),
+        }
+    }
+
+    /// Without a token each search is a call of its own, so later ones are tried only while nothing is found.
+    async fn first_rest_search<T>(&self, job: &Job, kind: &str, queries: Vec<String>, count: usize) -> Result<Found<T>>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        let mut found = Found { hits: Vec::new(), gap: None };
+        let (strictest, loosest) = (queries.first(), queries.last().filter(|_| queries.len() > 1));
+        for query in strictest.into_iter().chain(loosest) {
+            if found.hits.is_empty() {
+                found = self.rest_search(job, kind, query.clone(), count).await?;
+            }
+        }
+        Ok(found)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::caller::Caller;
+
+    #[tokio::test]
+    async fn a_question_cannot_add_qualifiers_or_operators() {
+        let job = Job::new(Caller::operator(), std::time::Duration::ZERO);
+        let terms = ["repo:secret/x", "OR", "-user:a", "(url_for)", &"é".repeat(500), &"z".repeat(200)];
+        let search = Search { terms: terms.map(Into::into).into(), repos: vec!["o/n".into()], languages: vec!["C++"] };
+        let expected = format!("repo secret x or user a url_for {} repo:o/n language:c++ is:issue", "é".repeat(120));
+        assert_eq!(search.to_query(&job, "is:issue"), expected);
+    }
+}
