@@ -12,6 +12,13 @@ section!(LlmSettings {
     api_key: Option<Secret> = None,
     max_concurrent: usize = 10,
     context_tokens: Option<usize> = None,
+    max_output_tokens: Option<usize> = None,
+    timeout_ms: u64 = 300_000,
+    cache_secs: u64 = 86_400,
+    structured_output: StructuredOutput = StructuredOutput::Schema,
+    temperature: Option<f64> = None,
+    reasoning_effort: Option<String> = None,
+    anthropic_version: String = "2026-10-21".into(),
 });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,10 +32,20 @@ pub enum LlmProvider {
     Compatible,
 }
 
+/// What the server is asked to enforce. The schema is always in the prompt too, and always checked here.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum StructuredOutput {
+    Schema,
+    Json,
+    Prompt,
+}
+
 section!(WebSettings {
     provider: Option<WebProvider> = None,
     url: Option<Url> = None,
     api_key: Option<Secret> = None,
+    cache_secs: Option<u64> = None,
 });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,7 +57,19 @@ pub enum WebProvider {
 }
 
 section!(RerankSettings {
+    provider: Option<RerankProvider> = None,
     url: Option<Url> = None,
+    model: Option<String> = None,
+    api_key: Option<Secret> = None,
+    candidates: usize = 32,
+    weight: f32 = 0.5,
 });
 
-section!(AnalyzeSettings { max_files: usize = 2000, max_tokens: usize = 2_000_000 });
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RerankProvider {
+    Tei,
+    Cohere,
+}
+
+section!(AnalyzeSettings { max_files: usize = 2000, max_tokens: usize = 2_000_000, batch_tokens: usize = 8000 });

@@ -1,0 +1,195 @@
+//! What differs between providers, settled once at start-up.
+
+use http::{HeaderMap, HeaderValue};
+use url::Url;
+
+use crate::config::{LlmProvider, LlmSettings, SettingsError};
+use crate::upstream::secret_header;
+
+const SMALLEST_WINDOW: usize = 1024;
+const USUAL_OUTPUT_TOKENS: usize = 8192;
+
+/// Models whose window is not their provider's usual one. The first prefix that matches counts.
+const WINDOWS: [(&str, usize); 10] = [
+    ("gpt-3.5", 16_000),
+    ("gpt-4.1", 1_000_000),
+    ("gpt-4o", 128_000),
+    ("gpt-5", 128_000),
+    ("claude", 200_000),
+    ("gemini", 1_000_000),
+    ("mistral-large", 128_000),
+    ("mistral-medium", 128_000),
+    ("codestral", 128_000),
+    ("devstral", 128_000),
+];
+
+pub struct Profile {
+    pub provider: LlmProvider,
+    pub model: String,
+    pub url: Url,
+    pub headers: HeaderMap,
+    /// The most that a reply may take, in the model's own tokens.
+    pub output_tokens: usize,
+    /// The most that a prompt may take, in o200k tokens.
+    pub prompt_tokens: usize,
+    pub settings: LlmSettings,
+}
+
+impl Profile {
+    /// `None` when no model is configured.
+    pub fn new(settings: &LlmSettings) -> Result<Option<Self>, SettingsError> {
+        let Some(provider) = settings.provider else {
+            let is_half_set = settings.model.is_some() || settings.base_url.is_some();
+            let choices = "set it too: openai, azure, anthropic, mistral, ollama or compatible";
+            return if is_half_set { Err(SettingsError::value("llm.provider", choices)) } else { Ok(None) };
+        };
+        let model = settings.model.as_deref().map(str::trim).filter(|model| !model.is_empty());
+        let model = model.ok_or_else(|| missing("llm.model"))?;
+        check_sampling(provider, settings)?;
+
+        let window = settings.context_tokens.unwrap_or_else(|| window(provider, model));
+        if window < SMALLEST_WINDOW {
+            return Err(SettingsError::value("llm.context_tokens", format!("it must be at least {SMALLEST_WINDOW}")));
+        }
+        let output_tokens = settings.max_output_tokens.unwrap_or(USUAL_OUTPUT_TOKENS.min(window / 4));
+        if output_tokens + SMALLEST_WINDOW / 2 > window {
+            let cause = format!("it leaves no room for a prompt in `llm.context_tokens` ({window})");
+            return Err(SettingsError::value("llm.max_output_tokens", cause));
+        }
+        // Other tokenizers need more tokens than o200k for the same code, and Ollama trims an overflow in silence.
+        let usable_percent = if is_openai(provider) { 95 } else { 70 };
+        Ok(Some(Self {
+            provider,
+            model: model.into(),
+            url: endpoint(provider, settings)?,
+            headers: headers(provider, settings)?,
+            output_tokens,
+            prompt_tokens: (window - output_tokens) * usable_percent / 100,
+            settings: settings.clone(),
+        }))
+    }
+}
+
+/// OpenAI's own models, as opposed to servers that imitate its protocol.
+pub fn is_openai(provider: LlmProvider) -> bool {
+    matches!(provider, LlmProvider::OpenAi | LlmProvider::Azure)
+}
+
+fn missing(key: &str) -> SettingsError {
+    SettingsError::value(key, "this `llm.provider` needs it")
+}
+
+fn check_sampling(provider: LlmProvider, settings: &LlmSettings) -> Result<(), SettingsError> {
+    let not_taken = |key| Err(SettingsError::value(key, "Anthropic's API does not take it"));
+    match (provider, settings.temperature, &settings.reasoning_effort) {
+        (LlmProvider::Anthropic, Some(_), _) => not_taken("llm.temperature"),
+        (LlmProvider::Anthropic, _, Some(_)) => not_taken("llm.reasoning_effort"),
+        (_, Some(temperature), _) if !(0.0..=2.0).contains(&temperature) => {
+            Err(SettingsError::value("llm.temperature", "it must be from 0 to 2"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn window(provider: LlmProvider, model: &str) -> usize {
+    let usual = match provider {
+        // Its window is a setting of the server, whatever the model could take.
+        LlmProvider::Ollama => return 4096,
+        LlmProvider::Compatible => 8192,
+        LlmProvider::Mistral => 32_000,
+        LlmProvider::OpenAi | LlmProvider::Azure => 128_000,
+        LlmProvider::Anthropic => 200_000,
+    };
+    let name = model.rsplit('/').next().unwrap_or(model).to_lowercase();
+    WINDOWS.iter().find(|(prefix, _)| name.starts_with(prefix)).map_or(usual, |&(_, window)| window)
+}
+
+/// A bare host gets the provider's usual path, and a pasted endpoint is not doubled.
+fn endpoint(provider: LlmProvider, settings: &LlmSettings) -> Result<Url, SettingsError> {
+    let usual = match provider {
+        LlmProvider::OpenAi => Some("https://api.openai.com"),
+        LlmProvider::Anthropic => Some("https://api.anthropic.com"),
+        LlmProvider::Mistral => Some("https://api.mistral.ai"),
+        LlmProvider::Ollama => Some("http://127.0.0.1:11434"),
+        LlmProvider::Azure | LlmProvider::Compatible => None,
+    };
+    let url = settings.base_url.clone().or_else(|| Url::parse(usual?).ok());
+    let mut url = url.ok_or_else(|| missing("llm.base_url"))?;
+    let route = if provider == LlmProvider::Anthropic { "/messages" } else { "/chat/completions" };
+    let base = match url.path().trim_end_matches('/').trim_end_matches(route) {
+        "" if provider == LlmProvider::Azure => "/openai/v1",
+        "" => "/v1",
+        base => base,
+    };
+    url.set_path(&format!("{base}{route}"));
+    Ok(url)
+}
+
+fn headers(provider: LlmProvider, settings: &LlmSettings) -> Result<HeaderMap, SettingsError> {
+    let mut headers = HeaderMap::new();
+    if provider == LlmProvider::Anthropic {
+        let version = HeaderValue::from_str(&settings.anthropic_version);
+        headers.insert("anthropic-version", version.map_err(|bad| SettingsError::value("llm.anthropic_version", bad))?);
+    }
+    let Some(key) = &settings.api_key else {
+        // A gateway at another address may add the key itself.
+        let needs_key = settings.base_url.is_none() && provider != LlmProvider::Ollama;
+        return if needs_key || provider == LlmProvider::Azure { Err(missing("llm.api_key")) } else { Ok(headers) };
+    };
+    let (name, value) = match provider {
+        LlmProvider::Anthropic => ("x-api-key", key.expose().into()),
+        LlmProvider::Azure => ("api-key", key.expose().into()),
+        _ => ("authorization", format!("Bearer {}", key.expose())),
+    };
+    headers.insert(name, secret_header(&value).map_err(|bad| SettingsError::value("llm.api_key", bad))?);
+    Ok(headers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn profile(settings: &str) -> Result<Option<Profile>, SettingsError> {
+        let pairs = settings.split_whitespace().filter_map(|pair| pair.split_once('='));
+        let flags: Vec<_> = pairs.map(|(key, value)| (format!("llm.{key}"), value.to_owned())).collect();
+        Profile::new(&crate::config::load(None, [], &flags)?.llm)
+    }
+
+    #[test]
+    fn what_is_missing_or_cannot_work_is_named() {
+        assert!(profile("").unwrap().is_none());
+        for (settings, key) in [
+            ("model=m", "llm.provider"),
+            ("provider=ollama", "llm.model"),
+            ("provider=openai model=m", "llm.api_key"),
+            ("provider=compatible model=m", "llm.base_url"),
+            ("provider=azure model=m base_url=https://a.test", "llm.api_key"),
+            ("provider=anthropic model=m api_key=k temperature=0.5", "llm.temperature"),
+            ("provider=ollama model=m context_tokens=100", "llm.context_tokens"),
+            ("provider=ollama model=m max_output_tokens=4000", "llm.max_output_tokens"),
+        ] {
+            let error = profile(settings).err().unwrap().to_string();
+            assert!(error.starts_with(&format!("bad setting `{key}`")), "{settings}: {error}");
+        }
+    }
+
+    #[test]
+    fn an_address_is_read_as_people_paste_it() {
+        let url = |provider, base| {
+            let settings = format!("provider={provider} model=m api_key=k base_url=http://a.test{base}");
+            profile(&settings).unwrap().unwrap().url.path().to_owned()
+        };
+        for base in ["", "/", "/v1", "/v1/", "/v1/chat/completions"] {
+            assert_eq!(url("compatible", base), "/v1/chat/completions");
+        }
+        assert_eq!(url("azure", "/"), "/openai/v1/chat/completions");
+        assert_eq!(url("anthropic", "/gateway/v1"), "/gateway/v1/messages");
+    }
+
+    #[test]
+    fn the_window_goes_by_the_model_except_under_ollama() {
+        assert_eq!(window(LlmProvider::Compatible, "anthropic/Claude-x"), 200_000);
+        assert_eq!(window(LlmProvider::Compatible, "unheard-of"), 8192);
+        assert_eq!(window(LlmProvider::Ollama, "codestral"), 4096);
+    }
+}

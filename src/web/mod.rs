@@ -1,0 +1,96 @@
+//! Web search, through Jina, Brave or SearXNG. Only the provider is ever called: no result's address is fetched.
+
+mod providers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use providers::Provider;
+use serde::{Deserialize, Serialize};
+
+use crate::config::{Settings, SettingsError, WebProvider};
+use crate::error::{Code, Error, Result};
+use crate::job::Job;
+use crate::upstream::{Entry, Key, Merger, Service, Upstream};
+
+const USUAL_CACHE_SECS: u64 = 600;
+/// Brave's limits. No engine makes use of more.
+const MOST_QUERY_WORDS: usize = 50;
+const MOST_QUERY_CHARS: usize = 400;
+
+/// Clones share everything.
+#[derive(Clone)]
+pub struct Web {
+    provider: Arc<Provider>,
+    upstream: Upstream,
+    merger: Merger<Results>,
+    keep_for: Duration,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Results {
+    /// Best first.
+    pub pages: Vec<Page>,
+    /// Some of the engines behind the provider did not answer.
+    pub incomplete: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Page {
+    pub title: String,
+    /// Always `http` or `https`.
+    pub url: String,
+    /// The page's text from Jina, and a few sentences of it from the others.
+    pub text: String,
+}
+
+impl Web {
+    /// `None` when no provider is configured.
+    pub fn new(settings: &Settings, upstream: &Upstream) -> Result<Option<Self>, SettingsError> {
+        // Brave's terms allow storing results only on some plans.
+        let usual_secs = if settings.web.provider == Some(WebProvider::Brave) { 0 } else { USUAL_CACHE_SECS };
+        Ok(Provider::new(settings)?.map(|provider| Self {
+            provider: Arc::new(provider),
+            upstream: upstream.clone(),
+            merger: Merger::new(Service::Web.name()),
+            keep_for: Duration::from_secs(settings.web.cache_secs.unwrap_or(usual_secs)),
+        }))
+    }
+
+    /// The error of a search where there is no provider.
+    pub fn missing() -> Error {
+        Error::new(Code::NotConfigured, "web search needs `web.provider`: jina, brave or searxng")
+    }
+
+    pub async fn search(&self, job: &Job, query: &str) -> Result<Results> {
+        let words: Vec<_> = query.split_whitespace().take(MOST_QUERY_WORDS).collect();
+        let query: String = words.join(" ").chars().take(MOST_QUERY_CHARS).collect();
+        let [name, token] = job.caller.identity();
+        let key = Key::new("web", &[name, token, self.provider.url.as_str(), &query]);
+        let kept = self.upstream.cache.get(key).await;
+        if let Some(results) = kept.and_then(|entry| serde_json::from_slice(&entry.body).ok()) {
+            return Ok(results);
+        }
+        let begin = || {
+            let (web, job, query) = (self.clone(), job.clone(), query.clone());
+            async move {
+                let results = web.ask(&job, &query).await?;
+                if let Some(json) = serde_json::to_vec(&results).ok().filter(|_| !results.incomplete) {
+                    web.upstream.cache.put(key, Entry::new(json, web.keep_for), false);
+                }
+                Ok(results)
+            }
+        };
+        self.merger.run(job, key, begin).await
+    }
+
+    /// Makes one search.
+    pub async fn probe(&self, job: &Job) -> Result<String> {
+        Ok(format!("a search found {} pages", self.ask(job, "git").await?.pages.len()))
+    }
+
+    async fn ask(&self, job: &Job, query: &str) -> Result<Results> {
+        let pool = &self.upstream.pool;
+        pool.retry(job, Service::Web, || self.provider.attempt(pool, job, query)).await
+    }
+}
