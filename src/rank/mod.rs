@@ -1,1 +1,42 @@
-//! Scores text against a question.
+//! Scores text against a question. `docs/ranking.md` explains the signals.
+//!
+//! A file becomes an [`Analysis`]. Analyses make a [`Corpus`], on disk for a snapshot or in memory for a few documents,
+//! and [`search`] ranks any corpus in the same way.
+
+mod analysis;
+mod corpus;
+mod documents;
+mod excerpt;
+mod filter;
+mod frames;
+mod question;
+mod score;
+mod select;
+mod vocabulary;
+
+use std::collections::BTreeMap;
+
+pub use analysis::{Analysis, Field, Layout};
+pub use corpus::{Catalog, Corpus, Posting};
+pub use documents::{Document, Prose, documents, prose};
+pub use excerpt::best_lines;
+pub use filter::Filter;
+pub use question::Question;
+pub use select::search;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hit {
+    pub path: String,
+    /// Lines count from 1, within the cell if there is one.
+    pub start_line: u32,
+    pub end_line: u32,
+    /// A notebook's cell, counted from 1.
+    pub cell: Option<u32>,
+    /// Those lines as written, without the last one's `\n`; or part of one over-long line.
+    pub text: String,
+    pub lossy: bool,
+    pub redacted: bool,
+    /// From 0 to 1: how much of the question it answers, whatever else was found.
+    pub score: f32,
+    pub signals: BTreeMap<&'static str, f32>,
+}

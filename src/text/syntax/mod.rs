@@ -16,6 +16,7 @@ const BYTES_PER_REPORT: usize = 10;
 /// Deeper nodes are expressions, not definitions.
 const MAX_DEPTH: usize = 40;
 const MAX_NAME_BYTES: usize = 200;
+const MAX_COMMENT_LINES: usize = 500;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -229,13 +230,13 @@ fn name_of(mut node: Node) -> Option<Node> {
 }
 
 /// How many whole lines of comments and attributes end `before`, the text in front of a definition.
-fn leading_lines(before: &str) -> u32 {
+pub(super) fn leading_lines(before: &str) -> u32 {
     let mut lines = before.rsplit('\n');
     if lines.next().is_some_and(|same_line| !same_line.trim().is_empty()) {
         return 0;
     }
     let (mut count, mut pending, mut in_block) = (0, 0, false);
-    for line in lines.map(str::trim) {
+    for line in lines.take(MAX_COMMENT_LINES).map(str::trim) {
         in_block |= line.ends_with("*/");
         pending += 1;
         let is_hash =

@@ -1,0 +1,84 @@
+//! What is searched: files and chunks by number, and the chunks that hold a term.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::analysis::{Field, Layout, Measured, title};
+use crate::error::Result;
+
+pub trait Corpus {
+    fn catalog(&self) -> &Catalog;
+
+    /// Those of one file come together; files come in any order.
+    fn postings(&self, field: Field, term: &str) -> Result<Vec<Posting>>;
+
+    /// Part of the text that a file's chunks point into.
+    fn text(&self, file: usize, bytes: Range<usize>) -> Result<&str>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Posting {
+    pub chunk: u32,
+    pub count: u32,
+}
+
+/// Chunks are numbered through the files in order, and ties go to the lower number.
+#[derive(Default)]
+pub struct Catalog {
+    pub(super) files: Vec<File>,
+    pub(super) chunks: Vec<Brief>,
+    pub(super) body_terms: u64,
+    /// Each file's name in lower case, on a line of its own.
+    pub(super) names: String,
+}
+
+pub(super) struct File {
+    pub path: Arc<str>,
+    pub layout: Arc<Layout>,
+    pub first_chunk: u32,
+    pub body_terms: u32,
+    /// Where its line of `Catalog::names` starts.
+    pub name_start: u32,
+}
+
+/// What is read for every posting, kept small so that it stays in the processor's cache.
+#[derive(Clone, Copy)]
+pub(super) struct Brief {
+    pub file: u32,
+    pub body_terms: u16,
+    pub name_terms: u16,
+}
+
+impl Catalog {
+    /// Returns the number of the file's first chunk.
+    pub fn add(&mut self, path: Arc<str>, layout: Arc<Layout>) -> u32 {
+        let (file, first_chunk) = (self.files.len() as u32, self.chunks.len() as u32);
+        let brief = |&Measured { body_terms, name_terms, .. }| Brief { file, body_terms, name_terms };
+        self.chunks.extend(layout.chunks.iter().map(brief));
+        let body_terms = layout.chunks.iter().map(|chunk| u32::from(chunk.body_terms)).sum();
+        self.body_terms += u64::from(body_terms);
+        let name_start = self.names.len() as u32;
+        self.names.extend([&title(&path).1.to_lowercase(), "\n"]);
+        self.files.push(File { path, layout, first_chunk, body_terms, name_start });
+        first_chunk
+    }
+
+    pub fn chunk_count(&self) -> usize {
+        self.chunks.len()
+    }
+
+    pub(super) fn file_of(&self, chunk: u32) -> usize {
+        self.chunks[chunk as usize].file as usize
+    }
+
+    pub(super) fn span(&self, chunk: u32) -> crate::text::chunk::Span {
+        let file = &self.files[self.file_of(chunk)];
+        file.layout.chunks[(chunk - file.first_chunk) as usize].span
+    }
+}
+
+impl File {
+    pub fn chunks(&self) -> Range<u32> {
+        self.first_chunk..self.first_chunk + self.layout.chunks.len() as u32
+    }
+}

@@ -1,0 +1,225 @@
+//! From scored chunks to hits: a closer look at the best, a spread over files, and neighbours merged.
+
+use std::ops::RangeInclusive;
+
+use memchr::memmem::Finder;
+
+use super::corpus::{Catalog, Corpus};
+use super::score::Scores;
+use super::{Filter, Hit, Question, frames};
+use crate::error::Result;
+use crate::text::redact::shows_mask;
+
+/// How many of the best chunks are read for the question's phrases.
+const READ_CHUNKS: usize = 40;
+const PHRASE: f32 = 0.3;
+const QUOTE: f32 = 1.0;
+/// What is left of a score for each better hit in the same file.
+const REPEAT: f32 = 0.55;
+/// A neighbour joins a hit if it matches at least this well, relative to the hit.
+const NEIGHBOUR: f32 = 0.8;
+const MAX_HIT_BYTES: usize = 4000;
+/// A frame's function is given from its first line, if that takes no more than this.
+const MAX_FRAME_BYTES: usize = 8000;
+/// The sum of signals that scores one half.
+const HALF_SCORE: f32 = 0.7;
+/// Only a trace's frames score above this.
+const BELOW_FRAMES: f32 = 0.95;
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    chunk: u32,
+    total: f32,
+    phrase: f32,
+    repeat: f32,
+    /// Its place among the trace's frames.
+    frame: Option<usize>,
+}
+
+/// The best `limit` hits, each with its file's number.
+pub fn search(corpus: &impl Corpus, question: &Question, filter: &Filter, limit: usize) -> Result<Vec<(usize, Hit)>> {
+    ranked(corpus, question, filter, limit, usize::MAX)
+}
+
+pub(super) fn ranked(
+    corpus: &impl Corpus,
+    question: &Question,
+    filter: &Filter,
+    limit: usize,
+    per_file: usize,
+) -> Result<Vec<(usize, Hit)>> {
+    let catalog = corpus.catalog();
+    let scores = Scores::new(corpus, question)?;
+    let mut candidates = shortlist(catalog, &scores, filter, limit);
+    add_phrases(corpus, question, &scores, &mut candidates)?;
+
+    let at_frames = frames::locate(corpus, &question.frames)?.into_iter();
+    let at_frames = at_frames.filter(|chunk| filter.allows(&catalog.files[catalog.file_of(*chunk)].path));
+    let at_frames =
+        at_frames.enumerate().map(|(place, chunk)| Candidate { frame: Some(place), ..Candidate::new(chunk, 0.0) });
+
+    let mut chosen: Vec<(Candidate, RangeInclusive<u32>)> = Vec::new();
+    for candidate in at_frames.chain(spread(catalog, candidates, per_file)) {
+        if chosen.len() == limit {
+            break;
+        }
+        let is_taken = |chunk: u32| chosen.iter().any(|(_, chunks)| chunks.contains(&chunk));
+        if is_taken(candidate.chunk) {
+            continue;
+        }
+        let own = widen(catalog, &scores, candidate, is_taken);
+        let joined = |chunks: &RangeInclusive<u32>| *chunks.start().min(own.start())..=*chunks.end().max(own.end());
+        let touches =
+            |chunks: &RangeInclusive<u32>| chunks.end() + 1 == *own.start() || own.end() + 1 == *chunks.start();
+        // Frames stay apart, so that their order shows.
+        let neighbour = chosen.iter_mut().filter(|_| candidate.frame.is_none());
+        match neighbour.into_iter().find(|(_, chunks)| touches(chunks) && fits(catalog, joined(chunks), MAX_HIT_BYTES))
+        {
+            Some((_, chunks)) => *chunks = joined(chunks),
+            None => chosen.push((candidate, own)),
+        }
+    }
+    chosen.into_iter().map(|(candidate, chunks)| hit(corpus, &scores, candidate, chunks)).collect()
+}
+
+impl Candidate {
+    fn new(chunk: u32, total: f32) -> Self {
+        Self { chunk, total, phrase: 0.0, repeat: 1.0, frame: None }
+    }
+
+    fn score(&self) -> f32 {
+        match self.frame {
+            Some(place) => BELOW_FRAMES + (1.0 - BELOW_FRAMES) / (place as f32 + 1.25),
+            None => BELOW_FRAMES * (1.0 - 0.5_f32.powf(self.total / HALF_SCORE)),
+        }
+    }
+}
+
+fn best_first(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
+    b.total.total_cmp(&a.total).then(a.chunk.cmp(&b.chunk))
+}
+
+/// The matching chunks of the best files, best first.
+fn shortlist(catalog: &Catalog, scores: &Scores, filter: &Filter, limit: usize) -> Vec<Candidate> {
+    let best_of = |file: usize| {
+        let (chunk, sum) = scores.matches(file).max_by(|a, b| a.1.total_cmp(&b.1))?;
+        filter.allows(&catalog.files[file].path).then(|| Candidate::new(chunk, sum * scores.prior(file)))
+    };
+    let mut files: Vec<_> = (0..catalog.files.len()).filter_map(best_of).collect();
+    let wanted = limit.max(READ_CHUNKS);
+    if files.len() > wanted {
+        files.select_nth_unstable_by(wanted, best_first);
+        files.truncate(wanted);
+    }
+    let mut chunks = Vec::new();
+    for file in files.iter().map(|best| catalog.file_of(best.chunk)) {
+        let prior = scores.prior(file);
+        let mut own: Vec<_> = scores.matches(file).map(|(chunk, sum)| Candidate::new(chunk, sum * prior)).collect();
+        if own.len() > wanted {
+            own.select_nth_unstable_by(wanted, best_first);
+            own.truncate(wanted);
+        }
+        chunks.extend(own);
+    }
+    chunks.sort_unstable_by(best_first);
+    chunks
+}
+
+/// Rewards words that stand together as they do in the question. A long unbroken run is a quotation, such as an error
+/// message.
+fn add_phrases(corpus: &impl Corpus, question: &Question, scores: &Scores, candidates: &mut [Candidate]) -> Result<()> {
+    if question.phrases.is_empty() {
+        return Ok(());
+    }
+    let catalog = corpus.catalog();
+    let phrases: Vec<_> = question.phrases.iter().map(Finder::new).collect();
+    for candidate in candidates.iter_mut().take(READ_CHUNKS) {
+        let file = catalog.file_of(candidate.chunk);
+        let text = corpus.text(file, catalog.span(candidate.chunk).bytes())?.to_ascii_lowercase();
+        let found: Vec<_> = phrases.iter().map(|phrase| phrase.find(text.as_bytes()).is_some()).collect();
+        let runs = || found.split(|found| !found).map(<[bool]>::len);
+        let share = |count: usize| count as f32 / phrases.len().max(3) as f32;
+        let quoted = runs().filter(|run| *run >= 2).map(|run| run - 1).sum();
+        candidate.phrase = PHRASE * share(runs().sum()) + QUOTE * share(quoted);
+        candidate.total += candidate.phrase * scores.prior(file);
+    }
+    candidates.sort_unstable_by(best_first);
+    Ok(())
+}
+
+/// Lowers each chunk for the better ones of its file, so that one file does not fill the list.
+fn spread(catalog: &Catalog, mut candidates: Vec<Candidate>, per_file: usize) -> Vec<Candidate> {
+    let mut seen = vec![0_usize; catalog.files.len()];
+    candidates.retain_mut(|candidate| {
+        let earlier = &mut seen[catalog.file_of(candidate.chunk)];
+        candidate.repeat = 1.0 / (1.0 + *earlier as f32 * (1.0 / REPEAT - 1.0));
+        candidate.total *= candidate.repeat;
+        *earlier += 1;
+        *earlier <= per_file
+    });
+    candidates.sort_unstable_by(best_first);
+    candidates
+}
+
+/// The candidate's chunk with the neighbours that belong with it.
+fn widen(
+    catalog: &Catalog,
+    scores: &Scores,
+    candidate: Candidate,
+    is_taken: impl Fn(u32) -> bool,
+) -> RangeInclusive<u32> {
+    let (mut first, mut last) = (candidate.chunk, candidate.chunk);
+    let in_file = catalog.files[catalog.file_of(first)].chunks();
+    let is_frame = candidate.frame.is_some();
+    let most = if is_frame { MAX_FRAME_BYTES } else { MAX_HIT_BYTES };
+    let is_free = |chunk: u32| in_file.contains(&chunk) && !is_taken(chunk);
+    let matches = |chunk: u32| !is_frame && scores.own(chunk) > NEIGHBOUR * scores.own(candidate.chunk);
+    let continues = |chunk: u32| is_frame && catalog.span(chunk).continues;
+    while first > 0
+        && is_free(first - 1)
+        && (matches(first - 1) || continues(first))
+        && fits(catalog, first - 1..=last, most)
+    {
+        first -= 1;
+    }
+    while is_free(last + 1) && (matches(last + 1) || continues(last + 1)) && fits(catalog, first..=last + 1, most) {
+        last += 1;
+    }
+    first..=last
+}
+
+/// Whether a run of chunks can be one hit.
+fn fits(catalog: &Catalog, chunks: RangeInclusive<u32>, most_bytes: usize) -> bool {
+    let (first, last) = (catalog.span(*chunks.start()), catalog.span(*chunks.end()));
+    catalog.file_of(*chunks.start()) == catalog.file_of(*chunks.end())
+        && first.cell == last.cell
+        && (last.end_byte - first.start_byte) as usize <= most_bytes
+        && chunks.into_iter().all(|chunk| !catalog.span(chunk).is_partial)
+}
+
+fn hit(
+    corpus: &impl Corpus,
+    scores: &Scores,
+    candidate: Candidate,
+    chunks: RangeInclusive<u32>,
+) -> Result<(usize, Hit)> {
+    let catalog = corpus.catalog();
+    let number = catalog.file_of(candidate.chunk);
+    let (file, first, last) = (&catalog.files[number], catalog.span(*chunks.start()), catalog.span(*chunks.end()));
+    let text = corpus.text(number, first.bytes().start..last.bytes().end)?;
+    let mut signals = scores.explain(candidate.chunk);
+    signals.extend([("phrase", candidate.phrase), ("repeat", candidate.repeat)]);
+    signals.extend(candidate.frame.map(|place| ("frame", place as f32 + 1.0)));
+    let hit = Hit {
+        path: file.path.to_string(),
+        start_line: first.start_line,
+        end_line: last.end_line,
+        cell: first.cell,
+        text: text.into(),
+        lossy: file.layout.lossy,
+        redacted: shows_mask(text, file.layout.redacted || first.cell.is_some()),
+        score: candidate.score(),
+        signals,
+    };
+    Ok((number, hit))
+}
