@@ -61,6 +61,11 @@ impl Caller {
         Self { grant: Arc::new(Grant::operator()), github_token: None }
     }
 
+    /// What a cache key holds when its entry is for this caller alone.
+    pub fn identity(&self) -> [&str; 2] {
+        [&self.grant.name, self.github_token.as_ref().map_or("", Secret::expose)]
+    }
+
     /// Whether to show `owner/name`, given that GitHub showed it to this caller's identity.
     pub fn may_see(&self, repo: &str, private: bool) -> bool {
         let theirs_anyway = !private || self.github_token.is_some();

@@ -36,6 +36,8 @@ pub enum Code {
     NotConfigured,
     /// An outside service failed, or sent something unreadable.
     UpstreamError,
+    /// GitHub no longer offers this search.
+    Retired,
     /// An outside service refused Sluice's own credentials.
     PermissionDenied,
     /// The model declined to answer.

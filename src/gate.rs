@@ -105,6 +105,15 @@ impl Gate {
     }
 }
 
+impl Permit {
+    /// Gives back the slots of the first `count` shares. A share of one slot, held only while waiting, makes its
+    /// users take turns with everybody else.
+    pub fn without_first(mut self, count: usize) -> Self {
+        self._slots.drain(..count);
+        self
+    }
+}
+
 impl Share {
     pub fn new(running: usize, queued: usize) -> Self {
         Self { running, queued, slots: Arc::new(Semaphore::new(running)), seats: Arc::new(Semaphore::new(queued)) }

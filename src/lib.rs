@@ -1,18 +1,28 @@
 //! Ranked, cited context from GitHub for coding agents, review bots and RAG pipelines.
 
+mod api;
 mod caller;
+mod cli;
 mod config;
 mod cpu;
 mod error;
+mod fields;
 mod gate;
 mod github;
 mod job;
+mod llm;
 mod outcome;
 mod rank;
+mod read;
+mod repos;
+mod rerank;
+mod retrieve;
+mod services;
 mod snapshot;
 mod telemetry;
 mod text;
 mod upstream;
+mod web;
 
 /// What the binary, the tests and the benchmarks use. It can change in any release.
 #[doc(hidden)]
@@ -21,5 +31,8 @@ pub mod internal {
     macro_rules! expose {
         ($($module:ident),*) => { $(pub mod $module { pub use crate::$module::*; })* };
     }
-    expose!(caller, config, cpu, error, gate, github, job, outcome, rank, snapshot, telemetry, text, upstream);
+    expose!(
+        llm, rerank, web, api, cli, fields, read, repos, retrieve, services, caller, config, cpu, error, gate, github,
+        job, outcome, rank, snapshot, telemetry, text, upstream
+    );
 }

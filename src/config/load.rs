@@ -37,6 +37,7 @@ pub fn load(
         layers = layers.set_override(key, value.trim()).map_err(|cause| SettingsError::value(key, cause))?;
     }
     let merged = layers.build().map_err(|cause| SettingsError::value("SLUICE_*", cause))?;
+    refuse_fractions(&merged)?;
     let mut settings: Settings = serde_path_to_error::deserialize(merged).map_err(|error| {
         let key = error.path().to_string();
         SettingsError::value(key, without_key(error.into_inner()))
@@ -53,11 +54,19 @@ fn read_file(path: &Path) -> Result<Config, SettingsError> {
     Config::builder().add_source(file).build().map_err(|cause| {
         // The parser draws the faulty line, which may hold a secret. Its place and its complaint are enough.
         let cause = cause.to_string();
-        let is_drawing = |line: &&str| {
-            line.trim_start_matches([' ', '0', '1', '2', '3', '4', '5', '6', '7', '8', '9']).starts_with('|')
-        };
+        let is_drawing = |line: &&str| line.trim_start_matches(char::is_numeric).trim_start().starts_with('|');
         failed(cause.lines().filter(|line| !is_drawing(line)).collect::<Vec<_>>().join(": "))
     })
+}
+
+/// The library would round them, and 0.5 MB would silently become 1.
+fn refuse_fractions(merged: &Config) -> Result<(), SettingsError> {
+    for (key, _) in validate::entries(&Settings::default()).filter(|(_, default)| default.is_u64()) {
+        if merged.get_float(&key).is_ok_and(|number| number.fract() != 0.0) {
+            return Err(SettingsError::value(key, "it must be a whole number"));
+        }
+    }
+    Ok(())
 }
 
 /// The message already starts with the key.

@@ -10,7 +10,8 @@ use super::{Settings, SettingsError};
 const LARGEST: u64 = 1_000_000_000;
 
 /// Zero turns these off. Anywhere else it would stop the service from doing anything.
-const MAY_BE_ZERO: [&str; 8] = [
+const MAY_BE_ZERO: [&str; 9] = [
+    "cache_secs",
     "max_queued",
     "drain_delay_ms",
     "drain_ms",
@@ -35,20 +36,23 @@ pub fn check(settings: &Settings) -> Result<(), SettingsError> {
     require(github.token.is_none() || github.app.is_none(), "github.app", "set it or `github.token`, not both")
 }
 
+/// Every key of every section, dotted, with its value.
+pub fn entries(settings: &Settings) -> impl Iterator<Item = (String, Value)> + use<> {
+    let members = |table: Value| table.as_object().cloned().unwrap_or_default().into_iter();
+    let sections = members(serde_json::to_value(settings).unwrap_or_default()).filter(|(name, _)| name != "local");
+    sections
+        .flat_map(move |(section, table)| members(table).map(move |(name, value)| (format!("{section}.{name}"), value)))
+}
+
 fn check_numbers_and_urls(settings: &Settings) -> Result<(), SettingsError> {
-    let all = serde_json::to_value(settings).unwrap_or_default();
-    let entries = |table: &Value| table.as_object().cloned().unwrap_or_default();
-    for (section, table) in entries(&all) {
-        for (name, value) in entries(&table) {
-            let key = format!("{section}.{name}");
-            if let Some(number) = value.as_u64() {
-                let least = u64::from(!MAY_BE_ZERO.contains(&name.as_str()));
-                require((least..=LARGEST).contains(&number), &key, &format!("it must be from {least} to {LARGEST}"))?;
-            }
-            if let Some(url) = value.as_str().filter(|_| name.ends_with("url") && key != "cache.redis_url") {
-                let is_web = url.starts_with("http://") || url.starts_with("https://");
-                require(is_web, &key, "it must start with http:// or https://")?;
-            }
+    for (key, value) in entries(settings) {
+        if let Some(number) = value.as_u64() {
+            let least = u64::from(!MAY_BE_ZERO.iter().any(|name| key.ends_with(name)));
+            require((least..=LARGEST).contains(&number), &key, &format!("it must be from {least} to {LARGEST}"))?;
+        }
+        if let Some(url) = value.as_str().filter(|_| key.ends_with("url") && key != "cache.redis_url") {
+            let is_web = url.starts_with("http://") || url.starts_with("https://");
+            require(is_web, &key, "it must start with http:// or https://")?;
         }
     }
     Ok(())

@@ -9,6 +9,7 @@ mod pause;
 mod pool;
 mod quota;
 mod retry;
+mod status;
 
 pub use cache::{Cache, Entry, Key};
 pub use fleet::{Fleet, Lease};
@@ -17,6 +18,7 @@ pub use pause::Pause;
 pub use pool::{Exchange, Pool, Service, Slot, retry_after, secret_header};
 pub use quota::{Budget, Quota, Reading};
 pub use retry::{Attempt, Failure};
+pub use status::{read_json, refusal};
 
 use crate::config::{Settings, SettingsError};
 use crate::telemetry::Metrics;

@@ -8,8 +8,6 @@ use crate::github::repository::is_sha;
 use crate::github::{GitHub, Repository};
 use crate::job::Job;
 
-const HITS: usize = 30;
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CodeHit {
     pub repository: Repository,
@@ -29,12 +27,12 @@ impl CodeHit {
 
 impl GitHub {
     /// Tries the first search and, if that finds nothing, the last.
-    pub async fn search_code(&self, job: &Job, searches: &[Search]) -> Result<Found<CodeHit>> {
+    pub async fn search_code(&self, job: &Job, searches: &[Search], count: usize) -> Result<Found<CodeHit>> {
         if !self.has_token(job) {
             return Err(Error::new(Code::NotConfigured, "GitHub's code search needs a token; set `GITHUB_TOKEN`"));
         }
         let queries = searches.iter().map(|search| search.to_query(job, "")).collect();
-        let mut found = self.first_rest_search::<CodeHit>(job, "code", queries, HITS).await?;
+        let mut found = self.first_rest_search::<CodeHit>(job, "code", queries, count).await?;
         found.hits.retain(|hit| job.caller.may_see(&hit.repository.full_name, hit.repository.private));
         Ok(found)
     }

@@ -90,7 +90,8 @@ impl GitHub {
         let request = if kind == "issues" { request.query("advanced_search", false) } else { request };
         // A search that GitHub will not run is not the caller's 404 or 400.
         let not_run = |error: Error| match error.code {
-            Code::NotFound | Code::InvalidRequest => Error::upstream(format!("the {kind} search did not run: {error}")),
+            Code::NotFound => Error::new(Code::Retired, format!("GitHub does not offer {kind} search")),
+            Code::InvalidRequest => Error::upstream(format!("the {kind} search did not run: {error}")),
             _ => error,
         };
         let page: Page<T> = self.json(job, Request { bucket, ..request }).await.map_err(not_run)?;

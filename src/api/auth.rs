@@ -1,0 +1,72 @@
+//! Turns a request's headers into a [`Caller`].
+
+use std::sync::Arc;
+
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use http::HeaderMap;
+use sha2::{Digest, Sha256};
+use subtle::ConstantTimeEq;
+
+use crate::caller::{Caller, Grant};
+use crate::config::{Secret, Settings};
+use crate::error::{Code, Error, Result};
+
+pub struct Callers {
+    /// By digest, so that a comparison takes the same time whatever the keys' lengths.
+    keys: Vec<([u8; 32], Arc<Grant>)>,
+    /// What a request with no key gets, if it is served at all.
+    keyless: Option<Arc<Grant>>,
+}
+
+impl Callers {
+    pub fn new(settings: &Settings) -> Self {
+        let auth = &settings.auth;
+        let keys =
+            auth.keys.iter().map(|key| (digest(key.key.expose()), Arc::new(Grant::for_key(key, &auth.allowed_repos))));
+        let keyless = if auth.open {
+            Some(Grant::open(&auth.allowed_repos))
+        } else {
+            (auth.keys.is_empty() && settings.server.listen.ip().is_loopback()).then(Grant::operator)
+        };
+        Self { keys: keys.collect(), keyless: keyless.map(Arc::new) }
+    }
+
+    fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
+        let refuse = |detail| Error::new(Code::Unauthorized, detail);
+        // Where no keys are set, one is ignored: some clients cannot be told to send none.
+        let grant = match credential(headers, "authorization")?.filter(|_| !self.keys.is_empty()) {
+            Some(key) => self.grant_of(key).ok_or_else(|| refuse("that API key is not known"))?,
+            None => self.keyless.as_ref().ok_or_else(|| refuse("send an API key, as `Authorization: Bearer KEY`"))?,
+        };
+        Ok(Caller { grant: grant.clone(), github_token: credential(headers, "x-github-token")?.map(Secret::new) })
+    }
+
+    fn grant_of(&self, key: &str) -> Option<&Arc<Grant>> {
+        let offered = digest(key);
+        self.keys
+            .iter()
+            .fold(None, |found, (known, grant)| if known.ct_eq(&offered).into() { Some(grant) } else { found })
+    }
+}
+
+pub async fn identify(State(callers): State<Arc<Callers>>, mut request: Request, next: Next) -> Result<Response> {
+    let caller = callers.caller(request.headers())?;
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+/// The header's value without a scheme in front. An empty one is not there.
+fn credential<'a>(headers: &'a HeaderMap, name: &str) -> Result<Option<&'a str>> {
+    let Some(value) = headers.get(name) else { return Ok(None) };
+    let value =
+        value.to_str().map_err(|_| Error::new(Code::Unauthorized, format!("the `{name}` header is not ASCII")))?;
+    let (scheme, rest) = value.split_once(' ').unwrap_or((value, ""));
+    let has_scheme = scheme.eq_ignore_ascii_case("bearer") || scheme.eq_ignore_ascii_case("token");
+    Ok(Some(if has_scheme { rest } else { value }.trim()).filter(|value| !value.is_empty()))
+}
+
+fn digest(key: &str) -> [u8; 32] {
+    Sha256::digest(key).into()
+}

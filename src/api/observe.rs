@@ -1,0 +1,77 @@
+//! A span, a log line and a timing for each request. They name the route, never the address that was asked for.
+
+use std::sync::Arc;
+
+use axum::Extension;
+use axum::extract::{MatchedPath, Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use http::{HeaderValue, header};
+use tokio::time::Instant;
+use tower_http::classify::{ServerErrorsAsFailures, SharedClassifier};
+use tower_http::trace::TraceLayer;
+use tracing::Span;
+
+use super::health::Closing;
+use crate::error::Error;
+use crate::services::Services;
+
+const REQUEST_ID: &str = "x-request-id";
+const LONGEST_REQUEST_ID: usize = 128;
+
+type Spans = TraceLayer<SharedClassifier<ServerErrorsAsFailures>, fn(&Request) -> Span, (), (), (), (), ()>;
+
+/// A caller's own id is kept, so that they can follow it through the logs, unless it could deface them.
+pub async fn drop_odd_request_id(mut request: Request) -> Request {
+    let is_plain = |id: &HeaderValue| {
+        let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:=".contains(byte);
+        (1..=LONGEST_REQUEST_ID).contains(&id.len()) && id.as_bytes().iter().all(allowed)
+    };
+    if !request.headers().get(REQUEST_ID).is_some_and(is_plain) {
+        request.headers_mut().remove(REQUEST_ID);
+    }
+    request
+}
+
+pub fn spans() -> Spans {
+    let span: fn(&Request) -> Span = |request| {
+        let id = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok());
+        // At this level, so that warnings and errors keep their request's id when the log is quiet.
+        tracing::error_span!("request", id, route = route(request))
+    };
+    TraceLayer::new_for_http()
+        .make_span_with(span)
+        .on_request(())
+        .on_response(())
+        .on_body_chunk(())
+        .on_eos(())
+        .on_failure(())
+}
+
+pub async fn record(
+    State(services): State<Arc<Services>>,
+    Extension(closing): Extension<Closing>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let (started, route, is_job) = (Instant::now(), route(&request).to_owned(), !request.method().is_safe());
+    let mut response = next.run(request).await;
+    let (status, elapsed) = (response.status(), started.elapsed());
+    services.metrics.request_duration.with_label_values(&[&route, status.as_str()]).observe(elapsed.as_secs_f64());
+    let code = response.extensions().get::<Error>().map(|error| tracing::field::display(error.code));
+    let (status, latency_ms) = (status.as_u16(), elapsed.as_millis() as u64);
+    if is_job {
+        tracing::info!(status, code, latency_ms, "answered");
+    } else {
+        tracing::debug!(status, code, latency_ms, "answered");
+    }
+    // Moves callers to other replicas between requests, before the listener closes under one.
+    if closing.0.is_cancelled() {
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+fn route(request: &Request) -> &str {
+    request.extensions().get::<MatchedPath>().map_or("unmatched", MatchedPath::as_str)
+}

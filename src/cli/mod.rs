@@ -1,0 +1,84 @@
+//! The command line: arguments, start-up and exit codes.
+
+mod ask;
+mod serve;
+mod setup;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+pub use setup::Setup;
+
+use crate::config::SettingsError;
+use crate::error::{Code, Error};
+
+/// Ranked, cited context from GitHub for coding agents, review bots and RAG pipelines
+#[derive(Parser)]
+#[command(name = "sluice", version, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    setup: Setup,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Serve(serve::Args),
+    Ask(ask::Args),
+}
+
+/// How a command ended. Scripts depend on the numbers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    /// It worked, and the answer is no: nothing matched, or there are findings.
+    Negative = 1,
+    /// The arguments or the settings are at fault.
+    BadInput = 2,
+    /// It could not do all that was asked.
+    Incomplete = 3,
+}
+
+/// What stops a command.
+#[derive(Debug, thiserror::Error)]
+pub enum Stop {
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
+    #[error(transparent)]
+    Job(#[from] Error),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+pub fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let ended = tokio::runtime::Runtime::new().map_err(Stop::from).and_then(|runtime| {
+        let ended = runtime.block_on(run(arguments));
+        // A build in progress is disposable, and must not hold up the exit.
+        runtime.shutdown_background();
+        ended
+    });
+    ExitCode::from(ended.unwrap_or_else(report) as u8)
+}
+
+async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
+    match command {
+        Command::Serve(args) => serve::run(args, setup).await,
+        Command::Ask(args) => ask::run(args, setup).await,
+    }
+}
+
+fn report(stop: Stop) -> Exit {
+    let exit = match &stop {
+        // The reader has all it wants, as `head` does.
+        Stop::Io(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => return Exit::Done,
+        Stop::Settings(_) => Exit::BadInput,
+        Stop::Job(error) if matches!(error.code, Code::InvalidRequest | Code::NotFound | Code::NotConfigured) => {
+            Exit::BadInput
+        }
+        Stop::Job(_) | Stop::Io(_) => Exit::Incomplete,
+    };
+    eprintln!("error: {stop}");
+    exit
+}

@@ -1,0 +1,48 @@
+//! `sluice serve`.
+
+use super::{Exit, Setup, Stop};
+use crate::api::Server;
+use crate::services::Services;
+use crate::telemetry::logs;
+use crate::text::tokens;
+
+/// Run the HTTP service
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sluice serve --local demo=.
+  GITHUB_TOKEN=... sluice serve --config sluice.toml --listen 127.0.0.1:9000")]
+pub struct Args {
+    /// The address to listen on [default: 127.0.0.1:8080]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<String>,
+}
+
+pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
+    let flags: Vec<_> = args.listen.into_iter().map(|address| ("server.listen".into(), address)).collect();
+    let settings = setup.settings(&flags)?;
+    logs::start(settings.log.level, settings.log.format);
+    // The usual limit of 1,024 descriptors is below `server.max_connections`.
+    let _ = rlimit::increase_nofile_limit(u64::MAX);
+    let shutdown = shutdown_signal()?;
+    let services = Services::start(settings).await?;
+    tokio::spawn(services.repos.clone().warm());
+    tokens::load();
+    let server = Server::bind(services)?;
+    tracing::info!("listening on http://{}", server.address());
+    server.run(shutdown).await;
+    Ok(Exit::Done)
+}
+
+#[cfg(unix)]
+fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    })
+}
+
+#[cfg(not(unix))]
+fn shutdown_signal() -> std::io::Result<impl Future<Output = ()>> {
+    Ok(async { drop(tokio::signal::ctrl_c().await) })
+}

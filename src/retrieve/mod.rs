@@ -1,0 +1,70 @@
+//! The retrieval orchestrator: plan, ask the sources side by side, fuse their contexts, and pack them to the budget.
+
+mod code;
+mod code_search;
+mod gathered;
+mod pack;
+mod plan;
+mod prose;
+mod reply;
+mod request;
+
+use std::collections::BTreeMap;
+
+use futures::future::try_join_all;
+use gathered::Gathered;
+use plan::Plan;
+pub use reply::{Context, Reply, Searched, SourceReport};
+pub use request::{Mode, Request, Source};
+
+use crate::error::{Code, Error, Result};
+use crate::job::Job;
+use crate::outcome::Report;
+use crate::services::Services;
+
+pub async fn retrieve(services: &Services, job: &Job, request: Request) -> Result<Reply> {
+    let plan = Plan::new(services, &request)?;
+    if request.mode == Mode::Professional {
+        return Err(Error::new(Code::NotConfigured, "professional mode needs a model; set `llm.provider`"));
+    }
+    let (candidates, sources) = gather(services, job, &plan).await?;
+    let contexts = services.cpu.run(job, move || pack::pack(&plan, candidates)).await?;
+    let gap = sources.values().map(|source| &source.report).find(|report| !report.is_complete());
+    let report = gap.cloned().map_or(Report::found(!contexts.is_empty()), Report::into_partial);
+    Ok(Reply { report, contexts, sources, usage: job.usage() })
+}
+
+/// Fails only when no source could look, or when the request itself is at fault.
+async fn gather(services: &Services, job: &Job, plan: &Plan) -> Result<(Vec<Context>, BTreeMap<Source, SourceReport>)> {
+    let job = &if plan.sources.len() > 1 { job.impatient() } else { job.clone() }.leaving_time_to_reply();
+    let asked = plan
+        .sources
+        .iter()
+        .map(|&source| async move { gathered::unless_fatal(ask(services, job, plan, source).await) });
+    let results = try_join_all(asked.collect::<Vec<_>>()).await?;
+    gathered::require_one(&results)?;
+
+    let (mut candidates, mut reports) = (Vec::new(), BTreeMap::new());
+    for (&source, result) in plan.sources.iter().zip(results) {
+        let report = match result {
+            Ok(Gathered { contexts, gap, snapshots }) => {
+                let report = gap.unwrap_or(Report::found(!contexts.is_empty()));
+                candidates.extend(contexts);
+                SourceReport { report, snapshots }
+            }
+            Err(error) => SourceReport { report: Report::failed(&error), snapshots: Vec::new() },
+        };
+        reports.insert(source, report);
+    }
+    Ok((candidates, reports))
+}
+
+async fn ask(services: &Services, job: &Job, plan: &Plan, source: Source) -> Result<Gathered> {
+    match source {
+        Source::Code if plan.repos.is_empty() => code::everywhere(services, job, plan).await,
+        Source::Code => code::in_named(services, job, plan).await,
+        Source::Issues => prose::issues(services, job, plan).await,
+        Source::Repos => prose::repositories(services, job, plan).await,
+        Source::Web => Err(Error::new(Code::NotConfigured, "web search needs a provider; set `web.provider`")),
+    }
+}

@@ -1,0 +1,53 @@
+//! Chooses the contexts to send: the best across sources, each once, within the token budget.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::{Context, Plan};
+use crate::rank::best_lines;
+use crate::text::tokens;
+
+/// Each context from one source makes its next count for a little less, so that a good issue can displace the fourth
+/// best piece of code. Scores themselves do not change.
+const CROWDING: f32 = 0.8;
+/// What is left of a budget is not spent on a scrap smaller than this.
+const SMALLEST_REMNANT: usize = 24;
+
+pub fn pack(plan: &Plan, candidates: Vec<Context>) -> Vec<Context> {
+    let mut left = plan.max_tokens.unwrap_or(usize::MAX);
+    let mut packed = Vec::new();
+    for mut context in choose(candidates, plan.top_n) {
+        context.tokens = tokens::count(&context.context);
+        if context.tokens > left {
+            let worth_cutting = packed.is_empty() || left >= SMALLEST_REMNANT;
+            let best = worth_cutting.then(|| best_lines(&plan.question, &context.context, left)).flatten();
+            let Some((skipped, part)) = best else { continue };
+            context.narrow(skipped, part.to_owned());
+            context.tokens = tokens::count(&context.context);
+        }
+        if !plan.explain {
+            context.signals.clear();
+        }
+        left = left.saturating_sub(context.tokens);
+        packed.push(context);
+    }
+    packed
+}
+
+/// Best first.
+pub fn choose(mut candidates: Vec<Context>, count: usize) -> Vec<Context> {
+    let best_first = |a: &Context, b: &Context| b.score.total_cmp(&a.score);
+    candidates.sort_by(best_first);
+    let mut seen = HashSet::new();
+    candidates.retain(|context| seen.insert(context.context.split_whitespace().collect::<String>()));
+
+    let mut weights = BTreeMap::new();
+    let claims = candidates.into_iter().map(|context| {
+        let weight = weights.entry(context.source).and_modify(|weight| *weight *= CROWDING).or_insert(1.0);
+        (context.score * *weight, context)
+    });
+    let mut claims: Vec<_> = claims.collect();
+    claims.sort_by(|a, b| b.0.total_cmp(&a.0));
+    let mut chosen: Vec<_> = claims.into_iter().take(count).map(|(_, context)| context).collect();
+    chosen.sort_by(best_first);
+    chosen
+}

@@ -1,0 +1,88 @@
+//! The `issues` and `repos` sources: GitHub finds the pages, and Sluice picks the best passage of each.
+
+use std::borrow::Cow;
+
+use futures::future::try_join_all;
+
+use super::{Context, Gathered, Plan, Source};
+use crate::error::{Error, Result};
+use crate::github::Found;
+use crate::job::Job;
+use crate::outcome::Report;
+use crate::rank::{self, Prose};
+use crate::services::Services;
+use crate::text::redact::{redact, shows_mask};
+
+/// Pasted logs make some threads enormous, and their point comes early.
+const MOST_PAGE_BYTES: usize = 64 << 10;
+
+pub struct Page {
+    pub title: String,
+    pub text: String,
+    pub url: String,
+    pub repo: Option<String>,
+}
+
+pub async fn issues(services: &Services, job: &Job, plan: &Plan) -> Result<Gathered> {
+    let searches = plan.searches(&plan.terms.issues, &scope(services, job, plan).await?)?;
+    let Found { hits, gap } = services.github.search_issues(job, &searches).await?;
+    let pages = hits.into_iter().map(|thread| Page {
+        text: format!("{}\n\n{}", thread.title, thread.posts.join("\n\n")),
+        title: thread.title,
+        url: thread.url,
+        repo: Some(thread.repo),
+    });
+    best_passages(services, job, plan, Source::Issues, pages.collect(), gap).await
+}
+
+pub async fn repositories(services: &Services, job: &Job, plan: &Plan) -> Result<Gathered> {
+    let searches = plan.searches(&plan.terms.repos, &scope(services, job, plan).await?)?;
+    let Found { hits, gap } = services.github.search_repositories(job, &searches).await?;
+    let pages = hits.into_iter().map(|hit| {
+        let name = hit.repository.full_name;
+        let title = hit.description.map_or(name.clone(), |description| format!("{name}: {description}"));
+        Page { text: hit.readme.unwrap_or(title.clone()), title, url: hit.repository.html_url, repo: Some(name) }
+    });
+    best_passages(services, job, plan, Source::Repos, pages.collect(), gap).await
+}
+
+/// The named repositories under their present names, after their access checks.
+async fn scope(services: &Services, job: &Job, plan: &Plan) -> Result<Vec<String>> {
+    let checks: Vec<_> = plan.links().map(|link| services.github.repository(job, &link.repo)).collect();
+    if checks.is_empty() && !plan.repos.is_empty() {
+        return Err(Error::invalid("a local folder has only the `code` source"));
+    }
+    Ok(try_join_all(checks).await?.into_iter().map(|repo| repo.full_name).collect())
+}
+
+pub async fn best_passages(
+    services: &Services,
+    job: &Job,
+    plan: &Plan,
+    source: Source,
+    pages: Vec<Page>,
+    gap: Option<Report>,
+) -> Result<Gathered> {
+    let (question, count) = (plan.question.clone(), plan.candidates());
+    let rank = move || {
+        let (prose, masked): (Vec<_>, Vec<_>) = pages.iter().map(masked_prose).unzip();
+        let contexts = rank::prose(&question, &prose, count).into_iter().map(|(index, hit)| {
+            let (page, title) = (&pages[index], prose[index].title.clone());
+            Context {
+                redacted: shows_mask(&hit.text, masked[index]) || title != page.title,
+                title: Some(title),
+                url: Some(page.url.clone()),
+                repo: page.repo.clone(),
+                ..Context::passage(source, hit)
+            }
+        });
+        contexts.collect()
+    };
+    Ok(Gathered { contexts: services.cpu.run(job, rank).await?, gap, snapshots: Vec::new() })
+}
+
+fn masked_prose(page: &Page) -> (Prose, bool) {
+    let text = redact(&page.text);
+    let start = &text[..text.floor_char_boundary(MOST_PAGE_BYTES)];
+    (Prose { title: redact(&page.title).into(), text: start.into() }, matches!(text, Cow::Owned(_)))
+}
