@@ -1,0 +1,12 @@
+//! The service as its callers meet it, against fakes of everything outside. One binary, so that it links once.
+
+mod access;
+mod concurrency;
+mod fake;
+mod faults;
+mod harness;
+mod open_questions;
+mod reading;
+mod retrieve;
+mod service;
+mod settings;

@@ -1,0 +1,116 @@
+//! What every route has in common: errors, limits, forgiving input, and the guards against web pages.
+
+use serde_json::json;
+
+use crate::harness::{Sluice, send, shop};
+use crate::retrieve::code_in;
+
+#[tokio::test]
+async fn bad_input_is_refused_by_name_before_github_is_asked() {
+    let github = shop().await;
+    let sluice = Sluice::start(&github, &[]).await;
+    for (body, named) in [
+        (json!({}), "query"),
+        (json!({"query": " "}), "query"),
+        (json!({"query": "x".repeat(32_769)}), "32768"),
+        (json!({"query": "x", "repo": "a/b"}), "`repo`"),
+        (json!({"query": "x", "repos": vec!["a/b"; 21]}), "repos"),
+        (json!({"query": "x", "repos": ["flask"]}), "flask"),
+        (json!({"query": "x", "repos": ["https://example.com/a/b"]}), "example.com"),
+        (json!({"query": "x", "top_n": 0}), "top_n"),
+        (json!({"query": "x", "top_n": 101}), "top_n"),
+        (json!({"query": "x", "top_n": "4"}), "top_n"),
+        (json!({"query": "x", "max_tokens": 0}), "max_tokens"),
+        (json!({"query": "x", "sources": ["docs"]}), "docs"),
+        (json!({"query": "x", "languages": ["klingon"]}), "klingon"),
+        (json!({"query": "x", "paths": ["a[b"]}), "a[b"),
+        (json!({"query": "x", "deadline_ms": 0}), "deadline_ms"),
+        (json!({"query": "x", "deadline_ms": u64::MAX}), "deadline_ms"),
+        (json!(["x"]), "object"),
+    ] {
+        let reply = sluice.post("/v1/retrieve", body).await;
+        assert!(reply.problem(400, "invalid_request").contains(named), "{named}: {}", reply.text);
+    }
+    assert!(
+        send(sluice.request("/v1/retrieve").body("{query: x}"))
+            .await
+            .problem(400, "invalid_request")
+            .contains("column 2")
+    );
+    assert!(
+        send(sluice.request("/v1/retrieve").body(&b"\"\xe9\""[..]))
+            .await
+            .problem(400, "invalid_request")
+            .contains("UTF-8")
+    );
+    assert!(github.take_calls().is_empty());
+}
+
+#[tokio::test]
+async fn a_body_as_people_send_it_gives_the_clean_result() {
+    let sluice = Sluice::start(&shop().await, &[]).await;
+    let clean = sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.ok();
+    let text =
+        "\u{feff}{\r\n\"query\": \" coupon\\n\", \"repos\": \"ACME/shop\", \"sources\": \"code\", \"paths\": null}\r\n";
+    for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        let request = sluice.request("/v1/retrieve").header("content-type", "application/x-www-form-urlencoded");
+        assert_eq!(send(request.body(bytes)).await.ok()["contexts"], clean["contexts"]);
+    }
+}
+
+#[tokio::test]
+async fn refusals_from_the_frameworks_are_problems_too() {
+    let sluice = Sluice::start(&shop().await, &[("server.max_body_mb", "1")]).await;
+    sluice.get("/v1/nothing").await.problem(404, "not_found");
+    let wrong_method = sluice.get("/v1/retrieve").await;
+    wrong_method.problem(405, "method_not_allowed");
+    assert_eq!(wrong_method.headers["allow"], "POST");
+
+    let over = vec![b' '; (1 << 20) + 1];
+    let in_chunks = reqwest::Body::wrap_stream(futures::stream::iter([Ok::<_, std::io::Error>(over.clone())]));
+    for body in [over.into(), in_chunks] {
+        assert!(
+            send(sluice.request("/v1/retrieve").body(body)).await.problem(413, "too_large").contains("max_body_mb")
+        );
+    }
+}
+
+#[tokio::test]
+async fn other_sites_pages_and_names_are_kept_out() {
+    let sluice = Sluice::start(&shop().await, &[("server.allowed_origins", "https://tools.example.test/")]).await;
+    let ask = async |name, value| sluice.post_with(&[(name, value)], "/v1/tree", json!({"repo": "acme/shop"})).await;
+    for origin in ["https://evil.example.test", "null", "http://127.0.0.1:1"] {
+        assert!(ask("origin", origin).await.problem(403, "forbidden").contains("Origin"));
+    }
+    assert!(ask("host", "evil.example.test").await.problem(403, "forbidden").contains("Host"));
+    ask("origin", &sluice.url).await.ok();
+    ask("host", "localhost:9").await.ok();
+    let listed = ask("origin", "https://tools.example.test").await;
+    assert_eq!(
+        (listed.status, &listed.headers["access-control-allow-origin"]),
+        (200, &"https://tools.example.test".parse().unwrap())
+    );
+}
+
+#[tokio::test]
+async fn a_plain_request_id_is_kept_and_an_odd_one_replaced() {
+    let sluice = Sluice::start(&shop().await, &[]).await;
+    for (id, kept) in [("job-17", true), ("a\" level=ERROR", false)] {
+        let reply = sluice.post_with(&[("x-request-id", id)], "/v1/tree", json!({})).await;
+        assert_eq!(reply.headers["x-request-id"] == id, kept);
+    }
+}
+
+#[tokio::test]
+async fn json_logs_give_each_upstream_calls_latency_and_retries() {
+    let github = shop().await;
+    github.fail("/graphql", 1, crate::fake::github::Fault::Status(502));
+    let sluice = Sluice::spawn(&github, &[("log.format", "json")]).await;
+    sluice
+        .post_with(&[("x-request-id", "r1")], "/v1/retrieve", json!({"query": "coupon", "sources": "issues"}))
+        .await
+        .ok();
+    let lines: Vec<serde_json::Value> = sluice.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let call = lines.iter().find(|line| line["service"] == "github").unwrap();
+    assert!(call["retries"] == 1 && call["latency_ms"].is_u64() && call["span"]["id"] == "r1", "{call}");
+}
