@@ -44,6 +44,8 @@ pub struct Measured {
     pub span: Span,
     pub body_terms: u16,
     pub name_terms: u16,
+    /// It is the licence and imports that open a file of code, or tests inside one.
+    pub is_aside: bool,
 }
 
 pub struct Analysis {
@@ -85,6 +87,7 @@ impl Analysis {
             span: chunk.span,
             body_terms: count(&terms[Field::Body as usize]),
             name_terms: count(&terms[Field::Names as usize]),
+            is_aside: is_aside(chunk, &chunked.units),
         };
         let chunks = chunked.chunks.iter().zip(&terms).map(measure).collect();
         Self { layout: Layout { role, lossy: false, redacted: false, name_terms, chunks }, cells: chunked.cells, terms }
@@ -120,6 +123,12 @@ fn fields(chunk: &Chunk, units: &[Unit], text: &str) -> [String; Field::ALL.len(
         }
     }
     [body, names, symbols, within, String::new(), String::new()]
+}
+
+fn is_aside(chunk: &Chunk, units: &[Unit]) -> bool {
+    let is_header = chunk.defines == (0..0) && units.first().is_some_and(|unit| unit.kind.is_some());
+    let mut around = chunk.within.iter().copied().chain(chunk.defines.clone().take(1)).map(|index| &units[index]);
+    is_header || around.any(|unit| unit.kind == Some(Kind::Module) && unit.name == "tests")
 }
 
 /// Without the marks that a question's words cannot hold, as in `valid?` and `$ref`.

@@ -1,10 +1,14 @@
 //! What is searched: files and chunks by number, and the chunks that hold a term.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::analysis::{Field, Layout, Measured, title};
 use crate::error::Result;
+use crate::text::chunk::Span;
+use crate::text::role::Role;
+use crate::text::terms;
 
 pub trait Corpus {
     fn catalog(&self) -> &Catalog;
@@ -30,6 +34,7 @@ pub struct Catalog {
     pub(super) body_terms: u64,
     /// Each file's name in lower case, on a line of its own.
     pub(super) names: String,
+    pub(super) subjects: HashMap<String, usize>,
 }
 
 pub(super) struct File {
@@ -39,6 +44,10 @@ pub(super) struct File {
     pub body_terms: u32,
     /// Where its line of `Catalog::names` starts.
     pub name_start: u32,
+    pub role: Role,
+    pub is_history: bool,
+    /// Shared by a source file and the tests and guides that are named after it.
+    pub subject: usize,
 }
 
 /// What is read for every posting, kept small so that it stays in the processor's cache.
@@ -47,19 +56,24 @@ pub(super) struct Brief {
     pub file: u32,
     pub body_terms: u16,
     pub name_terms: u16,
+    pub is_aside: bool,
 }
 
 impl Catalog {
     /// Returns the number of the file's first chunk.
     pub fn add(&mut self, path: Arc<str>, layout: Arc<Layout>) -> u32 {
         let (file, first_chunk) = (self.files.len() as u32, self.chunks.len() as u32);
-        let brief = |&Measured { body_terms, name_terms, .. }| Brief { file, body_terms, name_terms };
+        let brief =
+            |&Measured { body_terms, name_terms, is_aside, .. }| Brief { file, body_terms, name_terms, is_aside };
         self.chunks.extend(layout.chunks.iter().map(brief));
         let body_terms = layout.chunks.iter().map(|chunk| u32::from(chunk.body_terms)).sum();
         self.body_terms += u64::from(body_terms);
         let name_start = self.names.len() as u32;
-        self.names.extend([&title(&path).1.to_lowercase(), "\n"]);
-        self.files.push(File { path, layout, first_chunk, body_terms, name_start });
+        let (name, role, subjects) = (title(&path).1, layout.role, self.subjects.len());
+        self.names.extend([&name.to_lowercase(), "\n"]);
+        let subject = *self.subjects.entry(subject(name)).or_insert(subjects);
+        let is_history = role == Role::Docs && is_history(&path);
+        self.files.push(File { path, layout, role, is_history, subject, first_chunk, body_terms, name_start });
         first_chunk
     }
 
@@ -71,10 +85,22 @@ impl Catalog {
         self.chunks[chunk as usize].file as usize
     }
 
-    pub(super) fn span(&self, chunk: u32) -> crate::text::chunk::Span {
+    pub(super) fn span(&self, chunk: u32) -> Span {
         let file = &self.files[self.file_of(chunk)];
         file.layout.chunks[(chunk - file.first_chunk) as usize].span
     }
+}
+
+/// A file's name without what marks it as a test, and without a plural.
+fn subject(name: &str) -> String {
+    let parts = terms::words(name).flat_map(|(_, word)| terms::parts(word)).map(str::to_lowercase);
+    let name: String = parts.filter(|part| !matches!(part.as_str(), "test" | "tests" | "spec")).collect();
+    name.trim_end_matches('s').into()
+}
+
+fn is_history(path: &str) -> bool {
+    let path = path.to_ascii_lowercase();
+    ["changelog", "changes", "history", "news", "release"].iter().any(|word| path.contains(word))
 }
 
 impl File {

@@ -9,6 +9,7 @@ mod documents;
 mod excerpt;
 mod filter;
 mod frames;
+mod prior;
 mod question;
 mod score;
 mod select;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::vocabulary::{asks_for_guidance, is_stop_word, is_vague, role_asked_by};
+use super::vocabulary::{asks_for_guidance, asks_for_history, is_stop_word, is_vague, role_asked_by};
 use crate::text::role::Role;
 use crate::text::terms::{self, is_cjk};
 use crate::text::trace::{self, Frame};
@@ -15,12 +15,13 @@ const MAX_PHRASES: usize = 32;
 const TRACE_FUNCTIONS: usize = 3;
 
 /// What a term counts for, where a plain word counts 1.
-const VAGUE: f32 = 0.4;
-const IDENTIFIER_PART: f32 = 0.6;
+const VAGUE: f32 = 0.3;
+const IDENTIFIER_PART: f32 = 0.9;
 const CJK_CHARACTER: f32 = 0.3;
 const JOINED_WORDS: f32 = 0.6;
 const ABBREVIATION: f32 = 0.3;
-const TOPIC: f32 = 1.3;
+/// What the `parser` of `parser: fix a crash` counts for in a path.
+const TOPIC: f32 = 2.0;
 /// How sure it is that a capitalised word is a name in the code.
 const CAPITALISED: f32 = 0.4;
 
@@ -38,6 +39,7 @@ pub struct Reading {
     pub(super) roles: Vec<Role>,
     /// It is a name and nothing else.
     pub(super) is_symbol: bool,
+    pub(super) asks_for_history: bool,
     message: Option<String>,
     search_terms: Vec<String>,
 }
@@ -48,6 +50,8 @@ pub(super) struct Term {
     pub weight: f32,
     /// It is another way to write the question's words, so a chunk loses nothing by lacking it.
     pub is_variant: bool,
+    /// What its match in a path counts for, relative to `weight`.
+    pub in_path: f32,
 }
 
 #[derive(Debug)]
@@ -95,6 +99,7 @@ impl Question {
             search_terms: most_telling(&words),
             frames: trace.frames,
             message: trace.message,
+            asks_for_history: words.iter().any(|word| asks_for_history(&word.lower)),
             roles,
             is_symbol,
         }))
@@ -123,9 +128,14 @@ impl Word<'_> {
     fn is_code(&self) -> bool {
         self.text.contains('_')
             || terms::parts(self.text).len() > 1
-            || self.after.starts_with('(')
+            || (self.after.starts_with('(') && !self.is_topic())
             || (self.before.ends_with('`') && self.after.starts_with('`'))
             || self.owner().is_some()
+    }
+
+    /// Whether it is in the label that opens a subject such as `parser: ...` or `fix(parser): ...`.
+    fn is_topic(&self) -> bool {
+        !self.before.contains(' ') && self.after.split_once(' ').is_some_and(|(label, _)| label.ends_with(':'))
     }
 
     fn owner(&self) -> Option<&str> {
@@ -152,18 +162,11 @@ fn weigh(words: &[Word]) -> Vec<Term> {
     let mut found: Vec<Term> = Vec::new();
     let mut add = |text: &str, weight: f32, is_variant: bool| match found.iter_mut().find(|it| it.text == text) {
         Some(term) => (term.weight, term.is_variant) = (term.weight.max(weight), term.is_variant && is_variant),
-        None => found.push(Term { text: text.into(), weight, is_variant }),
+        None => found.push(Term { text: text.into(), weight, is_variant, in_path: 1.0 }),
     };
     let is_all_filler = words.iter().all(Word::is_filler);
     for word in words.iter().filter(|word| is_all_filler || !word.is_filler()).take(4 * MAX_TERMS) {
-        let is_topic = word.after.starts_with(": ") && !word.before.contains(' ');
-        let weight = if is_vague(&word.lower) && !word.is_code() {
-            VAGUE
-        } else if is_topic {
-            TOPIC
-        } else {
-            1.0
-        };
+        let weight = if is_vague(&word.lower) && !word.is_code() { VAGUE } else { 1.0 };
         for (index, term) in terms::of(word.text).split_terminator(' ').take(MAX_TERMS).enumerate() {
             let share = match term.starts_with(is_cjk) {
                 true if term.chars().count() == 1 => CJK_CHARACTER,
@@ -182,6 +185,10 @@ fn weigh(words: &[Word]) -> Vec<Term> {
         if matches!(pair[0].gap(&pair[1]), " " | "-" | "." | "/") && !pair.iter().all(Word::is_filler) {
             add(&terms::whole(&format!("{}{}", pair[0].text, pair[1].text)), JOINED_WORDS, true);
         }
+    }
+    for word in words.iter().take_while(|word| word.is_topic()).filter(|word| !is_vague(&word.lower)) {
+        let term = terms::whole(word.text);
+        found.iter_mut().filter(|it| it.text == term).for_each(|it| it.in_path = TOPIC);
     }
     found.sort_by(|a, b| a.is_variant.cmp(&b.is_variant).then(b.weight.total_cmp(&a.weight)));
     found.truncate(MAX_TERMS);

@@ -6,25 +6,30 @@
 use std::collections::BTreeMap;
 
 use super::analysis::{Field, as_written};
-use super::corpus::{Catalog, Corpus, File, Posting};
+use super::corpus::{Catalog, Corpus, Posting};
+use super::prior::prior;
 use super::question::{Question, Symbol, Term};
 use crate::error::Result;
 use crate::text::role::Role;
+use crate::text::terms;
 
 /// What each signal adds, where the chunk's own text adds 1.
-const NAMES: f32 = 0.4;
-const WHOLE_FILE: f32 = 0.8;
-const FILE_NAME: f32 = 0.8;
-const FOLDER: f32 = 0.3;
+const NAMES: f32 = 0.8;
+const WHOLE_FILE: f32 = 1.1;
+const FILE_NAME: f32 = 2.0;
 const INSIDE_NAME: f32 = 0.4;
-const DEFINITION: f32 = 0.3;
-const BARE_DEFINITION: f32 = 2.0;
-const OTHER_CASE: f32 = 0.5;
-const OTHER_OWNER: f32 = 0.5;
+const FOLDER: f32 = 0.5;
+const DEFINITION: f32 = 0.45;
+/// When the question is the name and nothing else.
+const BARE_DEFINITION: f32 = 3.0;
+/// What is left of a definition's signal if its letter case, or the type it belongs to, is not the question's.
+const INEXACT: f32 = 0.5;
+/// What is left of a match in a file's imports or its inline tests.
+const ASIDE: f32 = 0.6;
 
 /// BM25's constants: how soon repeats stop counting, and how much length counts against a match.
 const CHUNK_K1: f32 = 1.2;
-const CHUNK_B: f32 = 0.5;
+const CHUNK_B: f32 = 0.65;
 const FILE_K1: f32 = 2.0;
 const FILE_B: f32 = 0.5;
 const NAMES_B: f32 = 0.3;
@@ -35,19 +40,6 @@ const UNSEEN_FILES: f32 = 10.0;
 const UNSEEN_CHUNKS: f32 = 100.0;
 /// Nothing matches every word of a long question, so each further term raises the bar by less.
 const FULL_TERMS: f32 = 6.0;
-const FILE_RARITY: f32 = 0.5;
-const NAME_RARITY: f32 = 0.5;
-
-/// What is left of a score, by the kind of file, unless the question asks for that kind.
-const TEST: f32 = 0.55;
-const EXAMPLE: f32 = 0.6;
-const DOCS: f32 = 0.75;
-const HISTORY: f32 = 0.7;
-const CONFIG: f32 = 0.55;
-const NOT_WRITTEN_HERE: f32 = 0.3;
-const ASKED_DOCS: f32 = 1.1;
-const ASKED: f32 = 0.9;
-const SIZE: f32 = 0.02;
 
 #[derive(Clone, Copy, Default)]
 struct ChunkSignals {
@@ -60,6 +52,8 @@ struct ChunkSignals {
 struct FileSignals {
     text: f32,
     path: f32,
+    /// It alone defines an identifier of the question.
+    is_named: bool,
 }
 
 pub struct Scores<'a> {
@@ -88,7 +82,23 @@ impl<'a> Scores<'a> {
         for symbol in &question.symbols {
             scores.add_symbol(corpus, symbol)?;
         }
+        scores.lend_to_sources();
         Ok(scores)
+    }
+
+    /// Tests and guides say in plain words what code does, so a source file matches as well as those named after it.
+    fn lend_to_sources(&mut self) {
+        let mut described = vec![0.0_f32; self.catalog.subjects.len()];
+        for (file, signals) in self.catalog.files.iter().zip(&self.files) {
+            if file.role != Role::Source {
+                described[file.subject] = described[file.subject].max(signals.text);
+            }
+        }
+        for (file, signals) in self.catalog.files.iter().zip(&mut self.files) {
+            if file.role == Role::Source && signals.text > 0.0 {
+                signals.text = signals.text.max(described[file.subject]);
+            }
+        }
     }
 
     /// Returns the most that the term can add to the signal of a chunk's text.
@@ -99,7 +109,7 @@ impl<'a> Scores<'a> {
         let in_files = count_by_file(catalog, &body);
         let among_chunks = rarity(body.len(), chunk_count + UNSEEN_CHUNKS);
         let among_files = rarity(in_files.len(), file_count + UNSEEN_FILES);
-        let worth = term.weight * (among_chunks + FILE_RARITY * (among_files - among_chunks));
+        let worth = term.weight * among_chunks.midpoint(among_files);
 
         let usual = catalog.body_terms.max(1) as f32 / chunk_count;
         for &Posting { chunk, count } in &body {
@@ -113,7 +123,7 @@ impl<'a> Scores<'a> {
         }
         for Posting { chunk, count } in corpus.postings(Field::Names, &term.text)? {
             let length = f32::from(catalog.chunks[chunk as usize].name_terms) / USUAL_NAME_TERMS;
-            self.chunks[chunk as usize].names += NAMES * worth * saturate(count, length, CHUNK_K1, NAMES_B) * 2.0;
+            self.chunks[chunk as usize].names += NAMES * worth * saturate(count, length, CHUNK_K1, NAMES_B);
         }
         self.add_paths(corpus, term, worth)?;
         Ok(worth)
@@ -122,14 +132,14 @@ impl<'a> Scores<'a> {
     fn add_paths(&mut self, corpus: &impl Corpus, term: &Term, worth: f32) -> Result<()> {
         let catalog = self.catalog;
         let worth_among = |matches: usize| {
-            worth + NAME_RARITY * (term.weight * rarity(matches, catalog.files.len() as f32 + UNSEEN_FILES) - worth)
+            term.in_path * worth.midpoint(term.weight * rarity(matches, catalog.files.len() as f32 + UNSEEN_FILES))
         };
         let mut named: Vec<_> =
             corpus.postings(Field::File, &term.text)?.iter().map(|it| catalog.file_of(it.chunk)).collect();
         named.sort_unstable();
         for &file in &named {
             let length = catalog.files[file].layout.name_terms as f32;
-            self.files[file].path += FILE_NAME * worth_among(named.len()) * 2.0 * saturate(1, length, 1.0, FILE_NAME_B);
+            self.files[file].path += FILE_NAME * worth_among(named.len()) * saturate(1, length, 1.0, FILE_NAME_B);
         }
         // A name such as `cacheprovider` does not show where its words meet.
         if term.text.len() >= 4 {
@@ -163,51 +173,71 @@ impl<'a> Scores<'a> {
             owned.sort_unstable();
         }
         let weight = if self.question.is_symbol { BARE_DEFINITION } else { DEFINITION } * symbol.certainty;
-        let shared = (count_by_file(catalog, &defining).len() as f32).sqrt();
+        let files = count_by_file(catalog, &defining);
+        if let [(only, _)] = files[..] {
+            self.files[only].is_named |= terms::parts(&symbol.name).len() > 1;
+        }
+        let exact_files = exact.chunk_by(|a, b| catalog.file_of(*a) == catalog.file_of(*b)).count();
         for Posting { chunk, .. } in defining {
-            let case = if exact.binary_search(&chunk).is_ok() { 1.0 } else { OTHER_CASE };
+            let (case, rivals) =
+                if exact.binary_search(&chunk).is_ok() { (1.0, exact_files) } else { (INEXACT, files.len()) };
+            let shared = (rivals as f32).sqrt();
             let place = match (owned.binary_search(&chunk).is_ok(), owned.is_empty()) {
                 (true, _) => 1.0,
                 (_, true) => 1.0 / shared,
-                _ => OTHER_OWNER / shared,
+                _ => INEXACT / shared,
             };
             self.chunks[chunk as usize].definition += weight * case * place;
         }
         Ok(())
     }
 
-    /// The chunks of a file that match, each with its sum of signals before [`Self::prior`]. If only the path matches,
-    /// the first chunk stands for the file.
+    pub fn has_match(&self, file: usize) -> bool {
+        self.shared(file) > 0.0
+    }
+
+    /// The chunk of a file with the highest sum of signals, before [`Self::prior`]. If only the path matches, the first.
+    pub fn best_match(&self, file: usize) -> Option<(u32, f32)> {
+        self.best_by(file, |chunk| self.own(chunk)).map(|(chunk, own)| (chunk, own + self.shared(file)))
+    }
+
+    /// The chunk of a file whose text matches best, with that signal alone.
+    pub fn best_text(&self, file: usize) -> Option<(u32, f32)> {
+        self.best_by(file, |chunk| self.chunks[chunk as usize].text).filter(|(_, text)| *text > 0.0)
+    }
+
+    /// Each matching chunk of a file, with its sum. An aside gives way to the file's other chunks, but the best of them
+    /// all keeps the best sum, so the file loses nothing by it.
     pub fn matches(&self, file: usize) -> impl Iterator<Item = (u32, f32)> {
-        let FileSignals { text, path } = self.files[file];
-        let chunks = if text + path > 0.0 { self.catalog.files[file].chunks() } else { 0..0 };
-        let first = chunks.start;
-        let own = chunks.map(|chunk| (chunk, self.own(chunk)));
-        own.filter(move |&(chunk, own)| own > 0.0 || (text == 0.0 && chunk == first))
-            .map(move |(chunk, own)| (chunk, own + (text + path) / self.perfect))
+        let (shown, worth) = self.best_by(file, |chunk| self.worth_showing(chunk)).unwrap_or_default();
+        let shared = self.best_match(file).map_or(0.0, |(_, sum)| sum - worth);
+        let chunks = self.catalog.files[file].chunks().map(|chunk| (chunk, self.worth_showing(chunk)));
+        chunks.filter(move |(chunk, own)| *own > 0.0 || *chunk == shown).map(move |(chunk, own)| (chunk, own + shared))
+    }
+
+    pub fn worth_showing(&self, chunk: u32) -> f32 {
+        let is_aside = self.catalog.chunks[chunk as usize].is_aside && !self.question.roles.contains(&Role::Test);
+        self.own(chunk) * if is_aside { ASIDE } else { 1.0 }
     }
 
     /// The part of a chunk's sum that it does not share with its file.
-    pub fn own(&self, chunk: u32) -> f32 {
+    fn own(&self, chunk: u32) -> f32 {
         let ChunkSignals { text, names, definition } = self.chunks[chunk as usize];
         (text + names) / self.perfect + definition
     }
 
+    fn shared(&self, file: usize) -> f32 {
+        (self.files[file].text + self.files[file].path) / self.perfect
+    }
+
+    fn best_by(&self, file: usize, value: impl Fn(u32) -> f32) -> Option<(u32, f32)> {
+        let values = self.catalog.files[file].chunks().map(|chunk| (chunk, value(chunk)));
+        values.reduce(|best, next| if next.1 > best.1 { next } else { best })
+    }
+
     /// What a file's scores are multiplied by, for the kind of file it is.
     pub fn prior(&self, file: usize) -> f32 {
-        let file = &self.catalog.files[file];
-        let is_asked = self.question.roles.contains(&file.layout.role);
-        let role = match file.layout.role {
-            Role::Source => 1.0,
-            Role::Docs if is_asked => ASKED_DOCS,
-            _ if is_asked => ASKED,
-            Role::Test => TEST,
-            Role::Example => EXAMPLE,
-            Role::Docs => DOCS,
-            Role::Config => CONFIG,
-            Role::Generated | Role::Vendored => NOT_WRITTEN_HERE,
-        };
-        role * if is_history(file) { HISTORY } else { 1.0 } * (1.0 + SIZE * (file.layout.chunks.len() as f32).ln())
+        prior(self.question, &self.catalog.files[file], self.files[file].is_named)
     }
 
     pub fn explain(&self, chunk: u32) -> BTreeMap<&'static str, f32> {
@@ -220,14 +250,6 @@ impl<'a> Scores<'a> {
             ("path", self.files[file].path / self.perfect),
             ("role", self.prior(file)),
         ])
-    }
-}
-
-/// A changelog mentions every subject and explains none.
-fn is_history(file: &File) -> bool {
-    file.layout.role == Role::Docs && {
-        let path = file.path.to_ascii_lowercase();
-        ["changelog", "changes", "history", "news", "release"].iter().any(|word| path.contains(word))
     }
 }
 

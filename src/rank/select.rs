@@ -1,5 +1,6 @@
 //! From scored chunks to hits: a closer look at the best, a spread over files, and neighbours merged.
 
+use std::collections::HashMap;
 use std::ops::RangeInclusive;
 
 use memchr::memmem::Finder;
@@ -9,13 +10,18 @@ use super::score::Scores;
 use super::{Filter, Hit, Question, frames};
 use crate::error::Result;
 use crate::text::redact::shows_mask;
+use crate::text::role::Role;
 
 /// How many of the best chunks are read for the question's phrases.
-const READ_CHUNKS: usize = 40;
-const PHRASE: f32 = 0.3;
-const QUOTE: f32 = 1.0;
-/// What is left of a score for each better hit in the same file.
-const REPEAT: f32 = 0.55;
+const READ_CHUNKS: usize = 24;
+const PHRASE_PLACES: usize = 8;
+/// What the question's phrases add, and what more if they stand in a string.
+const PHRASE: f32 = 0.15;
+const QUOTE: f32 = 3.0;
+/// What is left of a score after a better file of the same kind, for kinds that were not asked for.
+const SAME_KIND: f32 = 0.8;
+/// What is left of a score after one better hit in the same file.
+const REPEAT: f32 = 0.45;
 /// A neighbour joins a hit if it matches at least this well, relative to the hit.
 const NEIGHBOUR: f32 = 0.8;
 const MAX_HIT_BYTES: usize = 4000;
@@ -50,8 +56,14 @@ pub(super) fn ranked(
 ) -> Result<Vec<(usize, Hit)>> {
     let catalog = corpus.catalog();
     let scores = Scores::new(corpus, question)?;
-    let mut candidates = shortlist(catalog, &scores, filter, limit);
-    add_phrases(corpus, question, &scores, &mut candidates)?;
+    let is_wanted = |file: &usize| scores.has_match(*file) && filter.allows(&catalog.files[*file].path);
+    let files: Vec<_> = (0..catalog.files.len()).filter(is_wanted).collect();
+    let mut candidates = shortlist(catalog, &scores, &files, limit);
+    if !question.phrases.is_empty() {
+        let read = READ_CHUNKS + add_wordings(catalog, &scores, &files, &mut candidates);
+        add_phrases(corpus, question, &scores, candidates.iter_mut().take(read))?;
+        candidates.sort_unstable_by(best_first);
+    }
 
     let at_frames = frames::locate(corpus, &question.frames)?.into_iter();
     let at_frames = at_frames.filter(|chunk| filter.allows(&catalog.files[catalog.file_of(*chunk)].path));
@@ -59,7 +71,7 @@ pub(super) fn ranked(
         at_frames.enumerate().map(|(place, chunk)| Candidate { frame: Some(place), ..Candidate::new(chunk, 0.0) });
 
     let mut chosen: Vec<(Candidate, RangeInclusive<u32>)> = Vec::new();
-    for candidate in at_frames.chain(spread(catalog, candidates, per_file)) {
+    for candidate in at_frames.chain(spread(catalog, question, candidates, per_file)) {
         if chosen.len() == limit {
             break;
         }
@@ -100,59 +112,92 @@ fn best_first(a: &Candidate, b: &Candidate) -> std::cmp::Ordering {
 }
 
 /// The matching chunks of the best files, best first.
-fn shortlist(catalog: &Catalog, scores: &Scores, filter: &Filter, limit: usize) -> Vec<Candidate> {
-    let best_of = |file: usize| {
-        let (chunk, sum) = scores.matches(file).max_by(|a, b| a.1.total_cmp(&b.1))?;
-        filter.allows(&catalog.files[file].path).then(|| Candidate::new(chunk, sum * scores.prior(file)))
-    };
-    let mut files: Vec<_> = (0..catalog.files.len()).filter_map(best_of).collect();
-    let wanted = limit.max(READ_CHUNKS);
-    if files.len() > wanted {
-        files.select_nth_unstable_by(wanted, best_first);
-        files.truncate(wanted);
-    }
-    let mut chunks = Vec::new();
-    for file in files.iter().map(|best| catalog.file_of(best.chunk)) {
+fn shortlist(catalog: &Catalog, scores: &Scores, files: &[usize], limit: usize) -> Vec<Candidate> {
+    let weighed = |file: usize| {
         let prior = scores.prior(file);
-        let mut own: Vec<_> = scores.matches(file).map(|(chunk, sum)| Candidate::new(chunk, sum * prior)).collect();
-        if own.len() > wanted {
-            own.select_nth_unstable_by(wanted, best_first);
-            own.truncate(wanted);
-        }
-        chunks.extend(own);
-    }
+        move |(chunk, sum)| Candidate::new(chunk, sum * prior)
+    };
+    let best_of = |file: &usize| scores.best_match(*file).map(weighed(*file));
+    let wanted = limit.max(READ_CHUNKS);
+    let files = best(files.iter().filter_map(best_of), wanted).into_iter().map(|best| catalog.file_of(best.chunk));
+    let mut chunks: Vec<_> = files.flat_map(|file| best(scores.matches(file).map(weighed(file)), wanted)).collect();
     chunks.sort_unstable_by(best_first);
     chunks
 }
 
-/// Rewards words that stand together as they do in the question. A long unbroken run is a quotation, such as an error
-/// message.
-fn add_phrases(corpus: &impl Corpus, question: &Question, scores: &Scores, candidates: &mut [Candidate]) -> Result<()> {
-    if question.phrases.is_empty() {
-        return Ok(());
+/// Moves to the front, or adds, the chunks whose own text matches best: a message is often written in a file that is
+/// about something else. Returns how many there are.
+fn add_wordings(catalog: &Catalog, scores: &Scores, files: &[usize], candidates: &mut Vec<Candidate>) -> usize {
+    let closest = |file: &usize| {
+        let (chunk, text) = scores.best_text(*file)?;
+        Some(Candidate::new(chunk, text * scores.prior(*file)))
+    };
+    let mut wordings = best(files.iter().filter_map(closest), READ_CHUNKS);
+    wordings.retain(|it| candidates.iter().take(READ_CHUNKS).all(|read| read.chunk != it.chunk));
+    for wording in &mut wordings {
+        let file = catalog.file_of(wording.chunk);
+        let sum = scores.matches(file).find(|(chunk, _)| *chunk == wording.chunk).map_or(0.0, |(_, sum)| sum);
+        wording.total = sum * scores.prior(file);
     }
+    candidates.retain(|it| wordings.iter().all(|wording| wording.chunk != it.chunk));
+    let added = wordings.len();
+    candidates.splice(..0, wordings);
+    added
+}
+
+/// In no order.
+fn best(candidates: impl Iterator<Item = Candidate>, count: usize) -> Vec<Candidate> {
+    let mut candidates: Vec<_> = candidates.collect();
+    if candidates.len() > count {
+        candidates.select_nth_unstable_by(count, best_first);
+        candidates.truncate(count);
+    }
+    candidates
+}
+
+/// Rewards words that stand together as they do in the question. A run of them inside a string is where a message is
+/// written.
+fn add_phrases<'a>(
+    corpus: &impl Corpus,
+    question: &Question,
+    scores: &Scores,
+    candidates: impl Iterator<Item = &'a mut Candidate>,
+) -> Result<()> {
     let catalog = corpus.catalog();
     let phrases: Vec<_> = question.phrases.iter().map(Finder::new).collect();
-    for candidate in candidates.iter_mut().take(READ_CHUNKS) {
+    for candidate in candidates {
         let file = catalog.file_of(candidate.chunk);
         let text = corpus.text(file, catalog.span(candidate.chunk).bytes())?.to_ascii_lowercase();
-        let found: Vec<_> = phrases.iter().map(|phrase| phrase.find(text.as_bytes()).is_some()).collect();
-        let runs = || found.split(|found| !found).map(<[bool]>::len);
+        let look = |phrase: &Finder| {
+            let places = phrase.find_iter(text.as_bytes()).take(PHRASE_PLACES);
+            places.map(|at| question.error_message().is_some() || is_in_string(&text[..at])).max()
+        };
+        let found: Vec<Option<bool>> = phrases.iter().map(look).collect();
         let share = |count: usize| count as f32 / phrases.len().max(3) as f32;
-        let quoted = runs().filter(|run| *run >= 2).map(|run| run - 1).sum();
-        candidate.phrase = PHRASE * share(runs().sum()) + QUOTE * share(quoted);
+        let quoted = found.windows(2).filter(|pair| *pair == [Some(true); 2]).count();
+        candidate.phrase = PHRASE * share(found.iter().flatten().count()) + QUOTE * share(quoted).powi(2);
         candidate.total += candidate.phrase * scores.prior(file);
     }
-    candidates.sort_unstable_by(best_first);
     Ok(())
 }
 
-/// Lowers each chunk for the better ones of its file, so that one file does not fill the list.
-fn spread(catalog: &Catalog, mut candidates: Vec<Candidate>, per_file: usize) -> Vec<Candidate> {
-    let mut seen = vec![0_usize; catalog.files.len()];
+/// Whether a quotation mark is open at the end of the text's last line.
+fn is_in_string(before: &str) -> bool {
+    let line = before.rsplit('\n').next().unwrap_or_default();
+    ['"', '\'', '`'].iter().any(|mark| line.matches(*mark).count() % 2 == 1)
+}
+
+/// Lowers each chunk for the better ones like it, so that neither one file nor the tests or docs fill the list.
+fn spread(catalog: &Catalog, question: &Question, mut candidates: Vec<Candidate>, per_file: usize) -> Vec<Candidate> {
+    let (mut seen, mut best_of_kind) = (vec![0_usize; catalog.files.len()], HashMap::new());
     candidates.retain_mut(|candidate| {
-        let earlier = &mut seen[catalog.file_of(candidate.chunk)];
+        let file = catalog.file_of(candidate.chunk);
+        let (earlier, role) = (&mut seen[file], catalog.files[file].role);
         candidate.repeat = 1.0 / (1.0 + *earlier as f32 * (1.0 / REPEAT - 1.0));
+        if role != Role::Source && !question.roles.contains(&role) && *best_of_kind.entry(role).or_insert(file) != file
+        {
+            candidate.repeat *= SAME_KIND;
+        }
         candidate.total *= candidate.repeat;
         *earlier += 1;
         *earlier <= per_file
@@ -173,7 +218,8 @@ fn widen(
     let is_frame = candidate.frame.is_some();
     let most = if is_frame { MAX_FRAME_BYTES } else { MAX_HIT_BYTES };
     let is_free = |chunk: u32| in_file.contains(&chunk) && !is_taken(chunk);
-    let matches = |chunk: u32| !is_frame && scores.own(chunk) > NEIGHBOUR * scores.own(candidate.chunk);
+    let matches =
+        |chunk: u32| !is_frame && scores.worth_showing(chunk) > NEIGHBOUR * scores.worth_showing(candidate.chunk);
     let continues = |chunk: u32| is_frame && catalog.span(chunk).continues;
     while first > 0
         && is_free(first - 1)

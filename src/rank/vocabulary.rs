@@ -42,10 +42,16 @@ pub fn role_asked_by(word: &str) -> Option<Role> {
         "example" | "examples" | "sample" | "samples" | "demo" => Role::Example,
         "doc" | "docs" | "documentation" | "documented" | "guide" | "readme" | "tutorial" | "manual" => Role::Docs,
         "ci" | "workflow" | "workflows" | "dockerfile" | "makefile" | "yaml" | "yml" | "toml" => Role::Config,
+        "fix" | "fixed" | "fixes" | "bug" | "crash" | "leak" | "implement" | "implements" | "implemented"
+        | "implementation" | "internally" | "defined" => Role::Source,
         "generated" | "lockfile" => Role::Generated,
         "vendored" => Role::Vendored,
         _ => return None,
     })
+}
+
+pub fn asks_for_history(word: &str) -> bool {
+    matches!(word, "changelog" | "changes" | "release" | "released" | "releases" | "history" | "news" | "version")
 }
 
 /// Whether the question is how to use something, which guides and examples answer as well as code does.

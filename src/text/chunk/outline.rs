@@ -56,7 +56,20 @@ fn parsed(path: &str, lines: &Lines) -> Option<Vec<Unit>> {
         lines: it.comment_line as usize - 1..lines.count().min(it.end_line as usize),
         named_at: it.start_line as usize - 1,
     });
-    Some(units.collect())
+    let mut units: Vec<_> = units.collect();
+    // The grammar does not look inside Rust's macro calls, which often hold items.
+    if path.ends_with(".rs") && lines.text.contains("! {") {
+        let mut is_known = vec![false; lines.count()];
+        for unit in &units {
+            let is_leaf = unit.kind.is_some_and(|kind| kind.is_callable() || kind == Kind::Macro);
+            is_known[unit.named_at..if is_leaf { unit.lines.end } else { unit.named_at + 1 }].fill(true);
+        }
+        let is_item =
+            |unit: &Unit| !is_known[unit.named_at] && !lines.get(unit.named_at).trim_start().starts_with("type ");
+        units.extend(by_keywords(lines).into_iter().filter(is_item));
+        units.sort_by_key(|unit| unit.named_at);
+    }
+    Some(units)
 }
 
 /// A definition runs for as long as lines are indented further than its first, and takes a closing line.
