@@ -58,9 +58,14 @@ pub struct Imports {
 }
 
 impl Analysis {
+    /// For a change that has no code.
+    pub(super) fn general() -> Self {
+        Self::default().categorised()
+    }
+
     /// For a change whose code was not read.
     pub fn skipped(path: &str, reason: &'static str) -> Self {
-        Self { analysis_skipped: syntax::is_parsed(path).then_some(reason), ..Self::default() }.categorised()
+        Self { analysis_skipped: syntax::is_parsed(path).then_some(reason), ..Self::general() }
     }
 
     fn categorised(mut self) -> Self {
@@ -87,7 +92,7 @@ pub fn analyse(change: &Change, texts: &[Cow<str>; 2], edits: &[Edit], deadline:
     let path = change.path();
     let skip = |reason| (Default::default(), Analysis::skipped(path, reason));
     if edits.is_empty() {
-        return Default::default();
+        return (Default::default(), Analysis::general());
     }
     if edits.iter().map(|edit| edit.old.len() + edit.new.len()).sum::<usize>() > MAX_ANALYSED_LINES {
         return skip("too_large");

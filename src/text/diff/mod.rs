@@ -17,12 +17,13 @@ pub use hunk::Hunk;
 use sha1::{Digest, Sha1};
 use write::Side;
 
-use crate::error::{Error, Result};
 use crate::text::redact;
 
 pub const FILE_MODE: u32 = 0o100644;
 pub const SUBMODULE_MODE: u32 = 0o160000;
 pub const MAX_CONTEXT_LINES: usize = 100_000;
+/// What to tell a caller about a [`Diff`] that is `coarse`.
+pub const COARSE: &str = "time ran out, so the diff is right but may show unchanged lines as replaced";
 /// The longest search for matching lines in one file. What is unmatched by then is shown as replaced.
 const MATCHING_TIME: Duration = Duration::from_secs(2);
 /// How much of a file git looks at to call it binary.
@@ -72,11 +73,6 @@ pub struct Diff {
     /// Time ran out, so some lines that did not change may be shown as replaced.
     pub coarse: bool,
     pub analysis: Analysis,
-}
-
-pub fn check_context_lines(lines: usize) -> Result<usize> {
-    let refusal = || Error::invalid(format!("`context_lines` must be at most {MAX_CONTEXT_LINES}"));
-    Some(lines).filter(|lines| *lines <= MAX_CONTEXT_LINES).ok_or_else(refusal)
 }
 
 impl Entry {
@@ -148,7 +144,7 @@ impl Change {
 
     fn bare(&self, body: Body) -> Diff {
         let patch = Patch { header: header::write(self, None, body), hunks: Vec::new() };
-        Diff { patch, binary: body != Body::Nothing, ..Diff::default() }
+        Diff { patch, binary: body != Body::Nothing, analysis: Analysis::general(), ..Diff::default() }
     }
 
     /// Git shows a file that becomes a link, say, as a removal and then an addition.

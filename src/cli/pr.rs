@@ -1,0 +1,195 @@
+//! `sluice pr`.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+
+use super::{Exit, Setup, Stop};
+use crate::pull_request::{FileChange, Reply, Request, pull_request};
+
+const PLAIN: Style = Style::new();
+const BOLD: Style = Style::new().bold();
+const DIM: Style = Style::new().dimmed();
+
+/// Show a pull request with its diffs, conversation, checks and issues
+#[derive(clap::Args)]
+pub struct Args {
+    /// A link to the pull request, owner/name#12, or owner/name followed by NUMBER
+    pull_request: String,
+    #[arg(value_parser = |text: &str| text.trim_start_matches('#').parse::<u64>())]
+    number: Option<u64>,
+    /// Unchanged lines around each change [default: 10]
+    #[arg(long, short = 'U', value_name = "LINES")]
+    context_lines: Option<usize>,
+    /// Only these files: a path, or a glob such as src/** or !tests
+    #[arg(long, value_name = "GLOB")]
+    path: Vec<String>,
+    /// Also find where the changed definitions are used and tested
+    #[arg(long)]
+    related_code: bool,
+    /// Fail unless this is the head commit
+    #[arg(long, value_name = "SHA")]
+    head_sha: Option<String>,
+    /// Keep the reply, as JSON, within this many tokens
+    #[arg(long, value_name = "TOKENS")]
+    max_tokens: Option<usize>,
+    /// Go on where the last reply ended
+    #[arg(long)]
+    cursor: Option<String>,
+    /// Print only the patch, for `git apply`
+    #[arg(long, conflicts_with_all = ["json", "related_code"])]
+    diff: bool,
+    /// Print the reply as the HTTP API gives it, on one line
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
+    let services = setup.start().await?;
+    let Args { number, context_lines, related_code, head_sha, max_tokens, cursor, path: paths, .. } = args;
+    let url = Some(args.pull_request);
+    let request =
+        Request { url, number, context_lines, related_code, head_sha, max_tokens, cursor, paths, ..Request::default() };
+    let reply = pull_request(&services, &Setup::job(&services), request).await?;
+
+    let mut gaps = gaps(&reply);
+    if args.json {
+        writeln!(io::stdout(), "{}", serde_json::json!(reply))?;
+    } else if args.diff {
+        let is_inexact = |file: &&FileChange| file.diff.is_none() || file.redacted || file.lossy;
+        gaps.extend(
+            reply
+                .file_changes
+                .iter()
+                .filter(is_inexact)
+                .map(|file| format!("{}: no diff that applies", file.file_path)),
+        );
+        io::stdout().write_all(
+            reply.file_changes.iter().filter_map(|file| file.diff.as_deref()).collect::<String>().as_bytes(),
+        )?;
+    } else {
+        show(&mut anstream::stdout().lock(), &reply)?;
+    }
+    for gap in &gaps {
+        lines(&mut anstream::stderr(), PLAIN, "note: ", gap)?;
+    }
+    if let Some(cursor) = &reply.next_cursor {
+        eprintln!("note: there is more; add --cursor {cursor}");
+    }
+    Ok(if gaps.is_empty() { Exit::Done } else { Exit::Incomplete })
+}
+
+/// What is missing, other than what the next page has.
+fn gaps(reply: &Reply) -> Vec<String> {
+    let failed =
+        reply.sections.iter().filter_map(|(section, report)| Some(format!("{section}: {}", report.detail.as_ref()?)));
+    let too_large = reply.omitted.iter().filter(|omitted| omitted.reason == "too_large");
+    let too_large = too_large.map(|omitted| {
+        format!("{}: too large for --max-tokens", omitted.paths.first().map_or(omitted.section, String::as_str))
+    });
+    failed.chain(too_large).collect()
+}
+
+fn show(out: &mut impl Write, reply: &Reply) -> io::Result<()> {
+    let pull = &reply.pr_metadata;
+    let state = if pull.merged_at.is_some() { "merged" } else { &pull.state };
+    lines(out, BOLD, "", &format!("{}#{}: {}", reply.repo, pull.number, pull.title))?;
+    let facts = format!(
+        "{state}, by {}, {} into {}, +{} -{} in {} files\n{} at {}",
+        or_ghost(&pull.author),
+        pull.head_branch,
+        pull.base_branch,
+        pull.additions,
+        pull.deletions,
+        pull.changed_files,
+        pull.url,
+        pull.head_sha
+    );
+    lines(out, DIM, "", &facts)?;
+    section(out, "Description", &pull.description, |description| description.clone())?;
+    section(out, "Issues", &reply.related_issues, |issue| {
+        format!(
+            "{}{}#{} ({}) {}",
+            if issue.closes { "closes " } else { "" },
+            issue.repo,
+            issue.issue_number,
+            issue.state,
+            issue.title
+        )
+    })?;
+    section(out, "Commits", &reply.commits, |commit| {
+        format!("{:.7} {}", commit.sha, commit.message.lines().next().unwrap_or_default())
+    })?;
+    let checks = &reply.ci_cd_results;
+    let runs = checks.check_runs.iter().map(|run| (run.conclusion.as_ref().unwrap_or(&run.status), &run.name));
+    let statuses = checks.statuses.iter().map(|status| (&status.state, &status.context));
+    section(out, "Checks", runs.chain(statuses), |(state, name)| format!("{state:<11} {name}"))?;
+    section(out, "Conversation", &reply.interactions, |post| {
+        let line = post
+            .inline
+            .as_ref()
+            .and_then(|inline| inline.line.or(inline.original_line))
+            .map_or(String::new(), |line| format!(":{line}"));
+        let place = post.inline.as_ref().map(|inline| format!(" on {}{line}", inline.path));
+        let about =
+            place.or(post.state.as_ref().map(|state| format!(" ({})", state.to_lowercase()))).unwrap_or_default();
+        format!("{}{about}: {}", or_ghost(&post.author), post.content.replace('\n', "\n  "))
+    })?;
+    section(out, "Dependencies", &reply.dependency_changes, |change| {
+        let [old, new] = [&change.old_version, &change.new_version].map(|version| version.as_deref().unwrap_or("none"));
+        format!("{} {old} -> {new} ({}, {})", change.package, change.file_path, change.group)
+    })?;
+    section(out, "Configuration", &reply.config_changes, |change| {
+        format!("{} ({})", change.file_path, change.change_type)
+    })?;
+    section(out, "Related code", &reply.related_code, |code| {
+        let uses = code.usages.iter().chain(&code.tests).map(|it| format!("\n  {}:{}: {}", it.path, it.line, it.text));
+        format!("{} ({} in {}){}", code.symbol, code.change, code.file_path, uses.collect::<String>())
+    })?;
+    reply.file_changes.iter().try_for_each(|file| show_file(out, file))
+}
+
+fn show_file(out: &mut impl Write, file: &FileChange) -> io::Result<()> {
+    writeln!(out)?;
+    if let Some(detail) = &file.report.detail {
+        lines(out, AnsiColor::Yellow.on_default(), "", &format!("{}: {detail}", file.file_path))?;
+    }
+    let mut in_hunks = false;
+    for line in file.diff.iter().flat_map(|diff| diff.lines()) {
+        in_hunks |= line.starts_with("@@");
+        let style = match line.chars().next() {
+            _ if !in_hunks => BOLD,
+            Some('@') => AnsiColor::Cyan.on_default(),
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('-') => AnsiColor::Red.on_default(),
+            _ => PLAIN,
+        };
+        lines(out, style, "", line)?;
+    }
+    Ok(())
+}
+
+fn section<T>(
+    out: &mut impl Write,
+    title: &str,
+    items: impl IntoIterator<Item = T>,
+    text: impl Fn(T) -> String,
+) -> io::Result<()> {
+    for (index, item) in items.into_iter().enumerate() {
+        if index == 0 {
+            writeln!(out, "\n{BOLD}{title}{BOLD:#}")?;
+        }
+        lines(out, PLAIN, "  ", &text(item))?;
+    }
+    Ok(())
+}
+
+/// Strangers wrote the text, so it may not steer the terminal.
+fn lines(out: &mut impl Write, style: Style, lead: &str, text: &str) -> io::Result<()> {
+    let is_unsafe = |c: char| c.is_control() && c != '\t';
+    text.lines().try_for_each(|line| writeln!(out, "{lead}{style}{}{style:#}", line.replace(is_unsafe, "\u{fffd}")))
+}
+
+fn or_ghost(author: &Option<String>) -> &str {
+    author.as_deref().unwrap_or("ghost")
+}

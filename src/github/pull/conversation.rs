@@ -1,0 +1,159 @@
+//! What people said on a pull request: comments, reviews and inline threads.
+
+use std::convert::identity;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Account, Counted, Id, Inline, Interaction, Listing, MOST_ITEMS, Pull, Section};
+use crate::github::{GitHub, Nodes, Request};
+use crate::job::Job;
+use crate::outcome::Report;
+
+/// As much as came with the pull request itself.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Conversation {
+    comments: Option<Counted<Post>>,
+    reviews: Option<Counted<Post>>,
+    review_threads: Option<Counted<Thread>>,
+    inline_count: Option<usize>,
+}
+
+/// A comment, a review or an inline comment.
+#[derive(Clone, Serialize, Deserialize)]
+struct Post {
+    id: Option<Id>,
+    user: Option<Account>,
+    author_association: Option<String>,
+    body: Option<String>,
+    created_at: Option<String>,
+
+    state: Option<String>,
+    submitted_at: Option<String>,
+    comments: Option<Counted<Post>>,
+
+    path: Option<String>,
+    line: Option<u64>,
+    original_line: Option<u64>,
+    side: Option<String>,
+    diff_hunk: Option<String>,
+    pull_request_review_id: Option<u64>,
+    in_reply_to_id: Option<u64>,
+    #[serde(rename = "replyTo")]
+    reply_to: Option<Identified>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Identified {
+    id: Option<Id>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Thread {
+    is_resolved: bool,
+    diff_side: String,
+    /// Only the first.
+    comments: Nodes<Identified>,
+}
+
+impl GitHub {
+    /// Oldest first.
+    pub async fn pull_interactions(&self, job: &Job, pull: &Pull) -> Section<Vec<Interaction>> {
+        let known = &pull.conversation;
+        let whole = |posts: &Option<Counted<Post>>| Some(posts.as_ref()?.whole()?.to_vec());
+        let total = |posts: &Option<Counted<Post>>| Some(posts.as_ref()?.total_count);
+        let (comments, reviews, inline) = tokio::join!(
+            self.posts(
+                job,
+                whole(&known.comments),
+                pull.list("issues", "comments"),
+                "comments",
+                total(&known.comments)
+            ),
+            self.posts(job, whole(&known.reviews), pull.list("pulls", "reviews"), "reviews", total(&known.reviews)),
+            self.posts(job, known.inline(), pull.list("pulls", "comments"), "inline comments", known.inline_count),
+        );
+        let lists = [("pr_comment", comments.0), ("review", reviews.0), ("inline_comment", inline.0)];
+        let posts = lists.into_iter().flat_map(|(kind, posts)| posts.into_iter().map(move |post| (kind, post)));
+        let mut all: Vec<_> =
+            posts.filter(|(_, post)| !post.is_draft()).map(|(kind, post)| known.interaction(kind, post)).collect();
+        all.sort_by_cached_key(|it| (it.created_at.is_none(), it.created_at.clone()));
+        Section::list(all, comments.1.or(reviews.1).or(inline.1))
+    }
+
+    async fn posts(
+        &self,
+        job: &Job,
+        known: Option<Vec<Post>>,
+        request: Request,
+        noun: &'static str,
+        total: Option<usize>,
+    ) -> (Vec<Post>, Option<Report>) {
+        match known {
+            Some(posts) => (posts, None),
+            None => self.pages(job, Listing { request, noun, total, most: MOST_ITEMS }, identity::<Vec<Post>>).await,
+        }
+    }
+}
+
+impl Conversation {
+    /// REST only counts them, which still spares the call for an empty list.
+    pub fn counted(comments: Option<usize>, inline_count: Option<usize>) -> Self {
+        let comments = comments.map(|total_count| Counted { total_count, page: Nodes { nodes: Vec::new() } });
+        Self { comments, reviews: None, review_threads: None, inline_count }
+    }
+
+    /// Every inline comment belongs to a review.
+    fn inline(&self) -> Option<Vec<Post>> {
+        let mut posts = Vec::new();
+        for review in self.reviews.as_ref()?.whole()?.iter().filter(|review| !review.is_draft()) {
+            let pull_request_review_id = number(&review.id);
+            let comments = review.comments.as_ref()?.whole()?.iter();
+            posts.extend(comments.map(|comment| Post { pull_request_review_id, ..comment.clone() }));
+        }
+        Some(posts)
+    }
+
+    fn interaction(&self, kind: &'static str, post: Post) -> Interaction {
+        let comment_id = number(&post.id);
+        let in_reply_to_id = post.in_reply_to_id.or_else(|| number(&post.reply_to?.id));
+        let inline = post.path.map(|path| {
+            let opens_it = |first: &Identified| number(&first.id) == in_reply_to_id.or(comment_id);
+            let mut threads = self.review_threads.iter().flat_map(|threads| &threads.page.nodes);
+            let thread = threads.find(|thread| thread.comments.nodes.iter().any(opens_it));
+            Inline {
+                path,
+                line: post.line,
+                original_line: post.original_line,
+                side: post.side.or_else(|| Some(thread?.diff_side.clone())),
+                diff_hunk: post.diff_hunk,
+                review_id: post.pull_request_review_id,
+                in_reply_to_id,
+                resolved: thread.map(|thread| thread.is_resolved),
+            }
+        });
+        Interaction {
+            kind,
+            comment_id,
+            author: post.user.as_ref().map(Account::login),
+            author_association: post.author_association,
+            content: post.body.unwrap_or_default(),
+            created_at: post.submitted_at.or(post.created_at),
+            state: post.state,
+            inline,
+            ..Interaction::default()
+        }
+    }
+}
+
+impl Post {
+    /// GitHub shows an unsent review to its author, who may be the service's own identity.
+    fn is_draft(&self) -> bool {
+        self.state.as_deref() == Some("PENDING")
+    }
+}
+
+fn number(id: &Option<Id>) -> Option<u64> {
+    id.as_ref()?.number()
+}

@@ -1,0 +1,177 @@
+//! Which files a pull request changes, and what git holds for each at the merge base and at the head.
+
+use std::collections::HashMap;
+use std::convert::identity;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Listing, PAGES_AT_ONCE, Pull};
+use crate::error::{Code, Error, Result};
+use crate::github::{GitHub, Repository, Request};
+use crate::job::Job;
+use crate::outcome::Report;
+
+/// Where GitHub's two lists of files stop.
+const MOST_COMPARED: usize = 300;
+const MOST_LISTED: usize = 3000;
+const PATHS_A_QUERY: usize = 300;
+
+pub struct Comparison {
+    pub merge_base: String,
+    pub files: Vec<ListedFile>,
+    /// Why the files may not be all.
+    pub gap: Option<Report>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ListedFile {
+    pub filename: String,
+    pub previous_filename: Option<String>,
+    pub status: String,
+    pub additions: usize,
+    pub deletions: usize,
+    /// Hunks with three lines of context. Absent for a binary file and for a very large change.
+    pub patch: Option<String>,
+    contents_url: Option<String>,
+}
+
+/// A tree's entry.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Located {
+    pub mode: u32,
+    pub oid: String,
+    pub size: u64,
+    object: Option<Object>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Object {
+    is_binary: Option<bool>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Compared {
+    merge_base_commit: Named,
+    #[serde(default)]
+    files: Vec<ListedFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Named {
+    sha: String,
+}
+
+/// Neither the repository nor a commit may be null: such a reply must fail, or it would be kept for good.
+#[derive(Serialize, Deserialize)]
+struct Entries {
+    repository: HashMap<String, HashMap<String, Option<Located>>>,
+}
+
+impl ListedFile {
+    /// Its path at the merge base and at the head, where it has one.
+    pub fn paths(&self) -> [Option<&str>; 2] {
+        let old = self.previous_filename.as_deref().unwrap_or(&self.filename);
+        [(self.status != "added").then_some(old), (self.status != "removed").then_some(&self.filename)]
+    }
+}
+
+impl Located {
+    /// As opposed to a symbolic link or a submodule.
+    pub fn is_file(&self) -> bool {
+        self.mode >> 12 == 0o10
+    }
+
+    /// Not known without a token.
+    pub fn is_binary(&self) -> Option<bool> {
+        self.object.as_ref()?.is_binary
+    }
+}
+
+impl GitHub {
+    /// A comparison of two commits cannot change under us, so the pull request's own list is read only past its cap.
+    pub async fn pull_files(&self, job: &Job, pull: &Pull) -> Result<Comparison> {
+        let (repo, head) = (&pull.repo, &pull.metadata.head_sha);
+        let request = Request::under(repo, ["compare", &format!("{}...{head}", pull.metadata.base_sha)]);
+        let compared: Compared = self.json(job, request.query("per_page", 1).immutable(repo)).await?;
+        let merge_base = compared.merge_base_commit.sha;
+        if compared.files.len() < MOST_COMPARED {
+            return Ok(Comparison { merge_base, files: compared.files, gap: None });
+        }
+        let total = Some(pull.metadata.changed_files.max(MOST_COMPARED));
+        let listing = Listing { request: pull.at_head("files"), noun: "files", total, most: MOST_LISTED };
+        let (files, gap) = self.pages(job, listing, identity::<Vec<ListedFile>>).await;
+        let last_link =
+            files.iter().rev().filter(|file| file.status != "removed").find_map(|file| file.contents_url.as_ref());
+        if last_link.is_some_and(|link| !link.ends_with(head)) {
+            let moved =
+                Error::new(Code::Conflict, "the pull request was pushed to while its files were listed; ask again");
+            return Ok(Comparison { merge_base, files: compared.files, gap: Some(Report::failed(&moved)) });
+        }
+        Ok(Comparison { merge_base, files: if files.len() < MOST_COMPARED { compared.files } else { files }, gap })
+    }
+
+    /// For each `(commit, path)`, what is there. `None` if nothing is, or GitHub's listing stops short of it.
+    pub async fn locate(&self, job: &Job, repo: &Repository, places: &[(&str, &str)]) -> Result<Vec<Option<Located>>> {
+        if self.has_token(job) {
+            let job = job.within(job.remaining() * 2 / 3).impatient();
+            let queries: Vec<_> =
+                places.chunks(PATHS_A_QUERY).map(|places| self.query_entries(&job, repo, places)).collect();
+            if let Ok(found) = stream::iter(queries).buffered(PAGES_AT_ONCE).try_concat().await {
+                return Ok(found);
+            }
+        }
+        let mut trees = HashMap::<&str, HashMap<_, _>>::new();
+        for (commit, _) in places {
+            if !trees.contains_key(commit) {
+                let entries = self.tree(job, repo, commit, "", true).await?.entries.into_iter();
+                trees.insert(commit, entries.map(|entry| (entry.path, (entry.mode, entry.sha, entry.size))).collect());
+            }
+        }
+        let find = |(commit, path): &(&str, &str)| {
+            let (mode, oid, size) = trees[commit].get(*path)?;
+            Some(Located {
+                mode: u32::from_str_radix(mode, 8).ok()?,
+                oid: oid.clone(),
+                size: size.unwrap_or(0),
+                object: None,
+            })
+        };
+        Ok(places.iter().map(find).collect())
+    }
+
+    async fn query_entries(
+        &self,
+        job: &Job,
+        repo: &Repository,
+        places: &[(&str, &str)],
+    ) -> Result<Vec<Option<Located>>> {
+        let (owner, name) = repo.full_name.split_once('/').unwrap_or_default();
+        let mut variables = Map::from_iter([("owner".into(), owner.into()), ("name".into(), name.into())]);
+        let (mut declared, mut fields, mut next) = (String::new(), String::new(), 0..);
+        for (c, places) in places.chunk_by(|a, b| a.0 == b.0).enumerate() {
+            declared += &format!("$c{c}: GitObjectID! ");
+            fields += &format!("c{c}: object(oid: $c{c}) {{ ... on Commit {{ ");
+            variables.insert(format!("c{c}"), places[0].0.into());
+            for ((_, path), p) in places.iter().zip(&mut next) {
+                declared += &format!("$p{p}: String! ");
+                fields += &format!("p{p}: file(path: $p{p}) {{ ...Entry }} ");
+                variables.insert(format!("p{p}"), Value::from(*path));
+            }
+            fields += "} } ";
+        }
+        let query = format!(
+            "query Entries($owner: String! $name: String! {declared}) {{ repository(owner: $owner, name: $name) {{ {fields} }} }} \
+             fragment Entry on TreeEntry {{ mode oid size object {{ ... on Blob {{ isBinary }} }} }}"
+        );
+        let request = Request::graphql(&query, variables.into()).about(repo).immutable(repo);
+        let answer = self.graphql::<Entries>(job, request).await?;
+        if let Some(error) = answer.errors.iter().find(|error| !error.is_not_found()) {
+            return Err(error.to_error());
+        }
+        let mut found: HashMap<_, _> = answer.data.repository.into_values().flatten().collect();
+        Ok((0..places.len()).map(|p| found.remove(&format!("p{p}")).flatten()).collect())
+    }
+}

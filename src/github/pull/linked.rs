@@ -1,0 +1,170 @@
+//! The issues that a pull request refers to, which can be in any repository.
+
+use std::collections::HashMap;
+
+use futures::{StreamExt, stream};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Account, Counted, PAGES_AT_ONCE, Pull};
+use crate::error::{Code, Error, Result};
+use crate::github::{GitHub, RepoName, Request};
+use crate::job::Job;
+
+const MOST_COMMENTS: usize = 20;
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct IssueName {
+    pub repo: RepoName,
+    pub number: u64,
+}
+
+pub struct LinkedIssue {
+    pub repo: String,
+    pub number: u64,
+    pub is_pull_request: bool,
+    pub title: String,
+    pub body: String,
+    pub is_open: bool,
+    pub url: String,
+    /// The first few, with their authors.
+    pub comments: Vec<(Option<String>, String)>,
+    pub comment_count: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Home {
+    pub name_with_owner: String,
+    is_private: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+struct InRepository {
+    issue: Option<Node>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Node {
+    #[serde(rename = "__typename")]
+    kind: String,
+    number: u64,
+    title: String,
+    body: Option<String>,
+    closed: bool,
+    url: String,
+    repository: Home,
+    comments: Counted<Comment>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Comment {
+    author: Option<Account>,
+    body: Option<String>,
+}
+
+impl IssueName {
+    pub fn new(repo: &str, number: u64) -> Option<Self> {
+        let (owner, name) = repo.split_once('/')?;
+        Some(Self { repo: RepoName::new(owner, name)?, number })
+    }
+}
+
+impl Home {
+    pub fn is_shown_to(&self, job: &Job) -> bool {
+        job.caller.may_see(&self.name_with_owner, self.is_private)
+    }
+}
+
+impl GitHub {
+    /// One result for each name. An issue that the caller may not see is `None`, exactly as one that does not exist.
+    pub async fn linked_issues(&self, job: &Job, pull: &Pull, names: &[IssueName]) -> Vec<Result<Option<LinkedIssue>>> {
+        let batch =
+            if self.has_token(job) && !names.is_empty() { self.issue_batch(job, names).await.ok() } else { None };
+        let found = match batch {
+            Some(found) => found,
+            None => {
+                let calls: Vec<_> = names.iter().map(|name| self.linked_issue(job, name)).collect();
+                stream::iter(calls).buffered(PAGES_AT_ONCE).collect().await
+            }
+        };
+        let settle = |(found, name): (Result<_>, &IssueName)| match found {
+            Err(error) if error.code == Code::NotFound => Ok(None),
+            // A refusal would tell that the other repository exists, and so would GitHub's own words.
+            Err(error) if !pull.repo.full_name.eq_ignore_ascii_case(name.repo.as_str()) => match error.is_outage() {
+                true => Err(Error { detail: "an issue in another repository could not be read".into(), ..error }),
+                false => Ok(None),
+            },
+            found => found,
+        };
+        found.into_iter().zip(names).map(settle).collect()
+    }
+
+    async fn issue_batch(&self, job: &Job, names: &[IssueName]) -> Result<Vec<Result<Option<LinkedIssue>>>> {
+        let job = &job.within(job.remaining() / 2).impatient();
+        let mut answer = self.graphql::<HashMap<String, Option<InRepository>>>(job, batch_request(names)).await?;
+        let issue = |index| {
+            let alias = format!("i{index}");
+            let Some(node) = answer.data.remove(&alias).flatten().and_then(|found| found.issue) else {
+                return answer
+                    .errors
+                    .iter()
+                    .find(|error| error.is_under(&alias))
+                    .map_or(Ok(None), |it| Err(it.to_error()));
+            };
+            let comment = |it: Comment| (it.author.as_ref().map(Account::login), it.body.unwrap_or_default());
+            Ok(node.repository.is_shown_to(job).then(|| LinkedIssue {
+                repo: node.repository.name_with_owner,
+                number: node.number,
+                is_pull_request: node.kind == "PullRequest",
+                title: node.title,
+                body: node.body.unwrap_or_default(),
+                is_open: !node.closed,
+                url: node.url,
+                comments: node.comments.page.nodes.into_iter().map(comment).collect(),
+                comment_count: node.comments.total_count,
+            }))
+        };
+        Ok((0..names.len()).map(issue).collect())
+    }
+
+    async fn linked_issue(&self, job: &Job, name: &IssueName) -> Result<Option<LinkedIssue>> {
+        let (repo, issue) = self.issue(job, &self.repository(job, &name.repo).await?, name.number).await?;
+        let comments =
+            if issue.comments == 0 { Vec::new() } else { self.comments(job, &repo, issue.number, 1).await? };
+        let comments = comments.into_iter().take(MOST_COMMENTS);
+        Ok(Some(LinkedIssue {
+            repo: repo.full_name,
+            number: issue.number,
+            is_pull_request: issue.html_url.rsplit('/').nth(1) == Some("pull"),
+            title: issue.title,
+            body: issue.body.unwrap_or_default(),
+            is_open: issue.state == "open",
+            url: issue.html_url,
+            comments: comments.map(|it| (it.user.map(|user| user.login), it.body.unwrap_or_default())).collect(),
+            comment_count: issue.comments as usize,
+        }))
+    }
+}
+
+fn batch_request(names: &[IssueName]) -> Request {
+    let (mut declared, mut fields, mut variables) = (String::new(), String::new(), Map::new());
+    for (i, IssueName { repo, number }) in names.iter().enumerate() {
+        let (owner, name) = repo.as_str().split_once('/').unwrap_or_default();
+        declared += &format!("$o{i}: String! $n{i}: String! $k{i}: Int! ");
+        fields += &format!(
+            "i{i}: repository(owner: $o{i}, name: $n{i}) {{ issue: issueOrPullRequest(number: $k{i}) {{ ...Linked }} }} "
+        );
+        let values: [(_, Value); 3] = [("o", owner.into()), ("n", name.into()), ("k", (*number).into())];
+        variables.extend(values.map(|(letter, value)| (format!("{letter}{i}"), value)));
+    }
+    let shared = format!(
+        "number title body closed url repository {{ nameWithOwner isPrivate }} \
+         comments(first: {MOST_COMMENTS}) {{ totalCount nodes {{ body author {{ login __typename }} }} }}"
+    );
+    let query = format!(
+        "query LinkedIssues({declared}) {{ {fields} }} \
+         fragment Linked on IssueOrPullRequest {{ __typename ... on Issue {{ {shared} }} ... on PullRequest {{ {shared} }} }}"
+    );
+    Request::graphql(&query, variables.into()).marks_privacy()
+}

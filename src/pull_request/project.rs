@@ -1,0 +1,79 @@
+//! The changes to a project's dependencies and configuration.
+
+use super::dependencies::{DependencyChange, Manifest};
+use super::files::{Content, File};
+use super::prose::mask;
+use super::reply::ConfigChange;
+use crate::github::pull::{Marks, Section};
+use crate::outcome::Report;
+use crate::text::content::is_secret_path;
+use crate::text::decode;
+use crate::text::language::Language;
+use crate::text::role::Role;
+
+const MOST_CONFIG_BYTES: usize = 4000;
+
+/// `gap` says why `files` may not be all.
+pub fn dependency_changes(files: &[File], mut gap: Option<Report>) -> Section<Vec<DependencyChange>> {
+    let mut changes = Vec::new();
+    for file in files.iter().filter(|file| file.role != Role::Vendored) {
+        let path = &file.listed.filename;
+        match (Manifest::of(path), &file.content) {
+            (Some(manifest), Content::Texts([old, new])) => {
+                match manifest.changes(path, &decode(old).text, &decode(new).text) {
+                    Some(found) => changes.extend(found),
+                    None => gap = Some(Report::partial("malformed_manifest", format!("`{path}` could not be parsed"))),
+                }
+            }
+            (Some(_), Content::Unread(why)) => gap = Some(why.clone()),
+            _ => {}
+        }
+    }
+    Section::list(changes, gap)
+}
+
+pub fn config_changes(files: &[File], gap: Option<Report>) -> Section<Vec<ConfigChange>> {
+    let describe = |file: &File| {
+        let mut marks = Marks { redacted: matches!(file.content, Content::Withheld), truncated: false };
+        let content = match &file.content {
+            Content::Texts([_, new]) if file.change.new.is_some() => {
+                let mut text = decode(new).text.into_owned();
+                marks = Marks { redacted: mask(&mut text), truncated: text.len() > MOST_CONFIG_BYTES };
+                Some(text[..text.floor_char_boundary(MOST_CONFIG_BYTES)].to_owned())
+            }
+            _ => None,
+        };
+        ConfigChange {
+            file_path: file.listed.filename.clone(),
+            change_type: file.listed.status.clone(),
+            content,
+            marks,
+        }
+    };
+    Section::list(files.iter().filter(|file| is_config(file)).map(describe).collect(), gap)
+}
+
+/// Settings for the program, its build, its tools or its deployment. Manifests have a section of their own.
+fn is_config(file: &File) -> bool {
+    let path = file.listed.filename.to_lowercase();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let is_called_so = name.split('.').rev().skip(1).any(|part| matches!(part, "config" | "conf" | "settings"));
+    let is_in_config_folder =
+        path.split('/').rev().skip(1).any(|folder| matches!(folder, "config" | "conf" | "settings"));
+    let language = Language::of_path(&path).map(Language::name);
+    match (file.role, language) {
+        _ if Manifest::of(&file.listed.filename).is_some() => false,
+        (Role::Config, Some("JSON" | "XML")) => {
+            is_called_so
+                || is_in_config_folder
+                || name.contains("config")
+                || name.starts_with('.')
+                || !path.contains('/')
+        }
+        (Role::Config, Some(language)) => !matches!(language, "CSV" | "HTML" | "SVG" | "Text"),
+        (Role::Config, None) => name.starts_with('.') || is_called_so || is_secret_path(&path),
+        (Role::Source, Some("Python" | "Ruby" | "PHP")) => is_called_so || is_in_config_folder,
+        (Role::Source, Some("JavaScript" | "TypeScript")) => name.contains(".config.") || name.starts_with('.'),
+        _ => false,
+    }
+}
