@@ -7,6 +7,7 @@ use crate::error::{Code, Error, Result};
 use crate::github::repository::is_sha;
 use crate::github::{GitHub, Repository};
 use crate::job::Job;
+use crate::text::role::Role;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct CodeHit {
@@ -26,13 +27,14 @@ impl CodeHit {
 }
 
 impl GitHub {
-    /// Tries the first search and, if that finds nothing, the last.
     pub async fn search_code(&self, job: &Job, searches: &[Search], count: usize) -> Result<Found<CodeHit>> {
         if !self.has_token(job) {
             return Err(Error::new(Code::NotConfigured, "GitHub's code search needs a token; set `GITHUB_TOKEN`"));
         }
         let queries = searches.iter().map(|search| search.to_query(job, "")).collect();
-        let mut found = self.first_rest_search::<CodeHit>(job, "code", queries, count).await?;
+        // A changelog holds almost any three words by chance.
+        let is_source = |hit: &CodeHit| Role::of(&hit.path, "") == Role::Source;
+        let mut found = self.rest_searches(job, "code", queries, count, is_source).await?;
         found.hits.retain(|hit| job.caller.may_see(&hit.repository.full_name, hit.repository.private));
         Ok(found)
     }

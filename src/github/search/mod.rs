@@ -130,16 +130,28 @@ impl GitHub {
         }
     }
 
-    /// Without a token each search is a call of its own, so later ones are tried only while nothing is found.
-    async fn first_rest_search<T>(&self, job: &Job, kind: &str, queries: Vec<String>, count: usize) -> Result<Found<T>>
+    /// In REST each search is a scarce call of its own, so only the first is tried, and the last if no hit `will_do`.
+    async fn rest_searches<T>(
+        &self,
+        job: &Job,
+        kind: &str,
+        queries: Vec<String>,
+        count: usize,
+        will_do: fn(&T) -> bool,
+    ) -> Result<Found<T>>
     where
         T: Serialize + DeserializeOwned,
     {
-        let mut found = Found { hits: Vec::new(), gap: None };
-        let (strictest, loosest) = (queries.first(), queries.last().filter(|_| queries.len() > 1));
-        for query in strictest.into_iter().chain(loosest) {
-            if found.hits.is_empty() {
-                found = self.rest_search(job, kind, query.clone(), count).await?;
+        let mut queries = queries.into_iter();
+        let mut found = self.rest_search(job, kind, queries.next().unwrap_or_default(), count).await?;
+        if let Some(loosest) = queries.next_back().filter(|_| !found.hits.iter().any(will_do)) {
+            match self.rest_search(job, kind, loosest, count).await {
+                Ok(more) => {
+                    found.hits.extend(more.hits);
+                    found.gap = found.gap.or(more.gap);
+                }
+                Err(error) if found.hits.is_empty() => return Err(error),
+                Err(error) => found.gap = Some(Report::despite(&error)),
             }
         }
         Ok(found)

@@ -82,7 +82,8 @@ impl GitHub {
     }
 
     async fn search_repositories_anonymously(&self, job: &Job, queries: Vec<String>) -> Result<Found<RepoHit>> {
-        let Found { hits, gap } = self.first_rest_search::<Item>(job, "repositories", queries, HITS_A_SEARCH).await?;
+        let Found { hits, gap } =
+            self.rest_searches::<Item>(job, "repositories", queries, HITS_A_SEARCH, |_| true).await?;
         let hits = hits.into_iter().enumerate().map(|(rank, item)| async move {
             let Item { repository, description, stargazers_count: stars, size: size_kb } = item;
             let request =

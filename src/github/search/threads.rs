@@ -71,7 +71,8 @@ impl GitHub {
 
     /// Everything that GitHub shows to nobody in particular is public.
     async fn search_issues_anonymously(&self, job: &Job, queries: Vec<String>) -> Result<Found<Thread>> {
-        let Found { hits, mut gap } = self.first_rest_search::<Issue>(job, "issues", queries, HITS_A_SEARCH).await?;
+        let Found { hits, mut gap } =
+            self.rest_searches::<Issue>(job, "issues", queries, HITS_A_SEARCH, |_| true).await?;
         let visible = hits.into_iter().filter_map(|issue| match Reference::parse(&issue.html_url, self.web_host()) {
             Ok(Reference::GitHub(Link { repo, .. })) if job.caller.may_see(repo.as_str(), false) => Some((repo, issue)),
             _ => None,
