@@ -36,12 +36,8 @@ pub struct Server {
 
 impl Server {
     pub fn bind(services: Arc<Services>) -> Result<Self, SettingsError> {
-        let (address, auth) = (services.settings.server.listen, &services.settings.auth);
-        if !address.ip().is_loopback() && auth.keys.is_empty() && !auth.open {
-            let why =
-                "is beyond loopback; set `auth.keys`, or `auth.open = true` to serve public repositories to anybody";
-            return Err(SettingsError::value("server.listen", format!("{address} {why}")));
-        }
+        services.settings.check_exposure()?;
+        let address = services.settings.server.listen;
         let listen = || {
             let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
             socket.set_reuseaddr(cfg!(unix))?;

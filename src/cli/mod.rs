@@ -1,6 +1,8 @@
 //! The command line: arguments, start-up and exit codes.
 
 mod ask;
+mod check;
+mod health;
 mod serve;
 mod setup;
 
@@ -26,6 +28,8 @@ struct Arguments {
 enum Command {
     Serve(serve::Args),
     Ask(ask::Args),
+    Check(check::Args),
+    Health(health::Args),
 }
 
 /// How a command ended. Scripts depend on the numbers.
@@ -66,6 +70,8 @@ async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
     match command {
         Command::Serve(args) => serve::run(args, setup).await,
         Command::Ask(args) => ask::run(args, setup).await,
+        Command::Check(args) => check::run(args, setup).await,
+        Command::Health(args) => health::run(args, setup),
     }
 }
 

@@ -36,6 +36,16 @@ pub fn check(settings: &Settings) -> Result<(), SettingsError> {
     require(github.token.is_none() || github.app.is_none(), "github.app", "set it or `github.token`, not both")
 }
 
+impl Settings {
+    /// Apart from the other checks, because it matters only to a command that listens.
+    pub fn check_exposure(&self) -> Result<(), SettingsError> {
+        let guarded = self.server.listen.ip().is_loopback() || !self.auth.keys.is_empty() || self.auth.open;
+        let why =
+            "it is beyond loopback; set `auth.keys`, or `auth.open = true` to serve public repositories to anybody";
+        require(guarded, "server.listen", why)
+    }
+}
+
 /// Every key of every section, dotted, with its value.
 pub fn entries(settings: &Settings) -> impl Iterator<Item = (String, Value)> + use<> {
     let members = |table: Value| table.as_object().cloned().unwrap_or_default().into_iter();

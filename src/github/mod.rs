@@ -12,6 +12,7 @@ mod client;
 mod graphql;
 mod identity;
 mod issues;
+mod probe;
 mod reference;
 mod refusal;
 mod repository;

@@ -1,1 +1,211 @@
-//! Who may see what.
+//! Who may see what: keys, callers' own tokens, and every cache between them and GitHub.
+
+use serde_json::{Value, json};
+
+use crate::fake::github::{FakeGitHub, Fault};
+use crate::harness::{Reply, SERVICE_TOKEN, Sluice, each, eventually, folder, shop};
+use crate::retrieve::code_in;
+
+type Headers<'a> = &'a [(&'a str, &'a str)];
+
+const MARK: &str = "zanzibar";
+
+/// `acme/shop`, and beside it `acme/vault`, whose every part holds the mark.
+async fn with_vault() -> FakeGitHub {
+    let github = shop().await;
+    let (code, readme) = (format!("def coupon():\n    return '{MARK}'\n"), format!("# Coupon {MARK}\n"));
+    github.push("acme/vault", &[("a.py", code.as_str()), ("README.md", &readme), (MARK, "x")]);
+    github.edit("acme/vault", |repo| repo.open_issue(&format!("Coupon {MARK}"), None, &[]));
+    github
+}
+
+/// A request to each route that reads a named repository.
+fn readings(repo: &str) -> Vec<(&'static str, Value)> {
+    vec![
+        ("/v1/retrieve", code_in(repo, "coupon")),
+        ("/v1/retrieve", json!({"query": "coupon", "repos": repo, "sources": "issues"})),
+        ("/v1/file", json!({"repo": repo, "path": "a.py"})),
+        ("/v1/tree", json!({"repo": repo})),
+        ("/v1/grep", json!({"repo": repo, "pattern": "return"})),
+        ("/v1/issue", json!({"repo": repo, "number": 1})),
+    ]
+}
+
+async fn open_question(sluice: &Sluice, headers: Headers<'_>) -> Reply {
+    sluice.post_with(headers, "/v1/retrieve", json!({"query": "coupon", "top_n": 20})).await
+}
+
+async fn assert_sees_vault(sluice: &Sluice, headers: Headers<'_>) {
+    for (path, body) in readings("acme/vault") {
+        let reply = sluice.post_with(headers, path, body).await;
+        assert!(reply.status == 200 && reply.text.contains(MARK), "{path}: {}", reply.text);
+    }
+    assert!(open_question(sluice, headers).await.text.contains(MARK));
+}
+
+async fn assert_vault_does_not_exist(sluice: &Sluice, headers: Headers<'_>) {
+    for ((path, hidden), (_, missing)) in readings("acme/vault").into_iter().zip(readings("acme/voids")) {
+        let (hidden, missing) =
+            (sluice.post_with(headers, path, hidden).await, sluice.post_with(headers, path, missing).await);
+        assert!(hidden.text.contains("does not exist"), "{path}: {}", hidden.text);
+        assert_eq!((hidden.status, hidden.text), (missing.status, missing.text.replace("voids", "vault")), "{path}");
+    }
+    let open = open_question(sluice, headers).await;
+    assert!(
+        open.text.contains("acme/shop") && !open.text.contains(MARK) && !open.text.contains("vault"),
+        "{}",
+        open.text
+    );
+}
+
+#[tokio::test]
+async fn what_one_token_cached_does_not_exist_for_another() {
+    let github = with_vault().await;
+    github.make_private("acme/vault", &["alice"]);
+    let sluice = Sluice::start(&github, &[]).await;
+    let (alice, bob) = ([("x-github-token", "alice")], [("x-github-token", "bob")]);
+    // An outsider's 404 is not cached for the owner either, and calls at the same moment are not merged.
+    assert_vault_does_not_exist(&sluice, &bob).await;
+    tokio::join!(assert_sees_vault(&sluice, &alice), assert_vault_does_not_exist(&sluice, &[]));
+    assert_vault_does_not_exist(&sluice, &bob).await;
+
+    // Without code search, open questions turn to the held snapshots.
+    github.fail("/search/code", usize::MAX, Fault::Status(410));
+    assert_vault_does_not_exist(&sluice, &[("x-github-token", "carol")]).await;
+}
+
+#[tokio::test]
+async fn keys_globs_decide_who_gets_the_services_own_access() {
+    let github = with_vault().await;
+    github.make_private("acme/vault", &[SERVICE_TOKEN]);
+    let keys = json!([
+        {"name": "inside", "key": "k1", "repos": ["ACME/*"]},
+        {"name": "public", "key": "k2"},
+        {"name": "narrow", "key": "k3", "repos": "acme/shop"},
+    ]);
+    let sluice = Sluice::start(&github, &[("auth.keys", &keys.to_string()), ("auth.open", "true")]).await;
+    assert_sees_vault(&sluice, &[("authorization", "Bearer k1")]).await;
+    for outsider in [&[("authorization", "Bearer k2")][..], &[("authorization", "bearer k3")], &[]] {
+        assert_vault_does_not_exist(&sluice, outsider).await;
+    }
+    assert!(sluice.metric(r#"sluice_key_usage_total{key="inside",resource="github_calls"}"#).await > 0.0);
+
+    // The globs bind public repositories and a caller's own token too.
+    github.edit("acme/vault", |repo| repo.readers = None);
+    assert_vault_does_not_exist(&sluice, &[("authorization", "Bearer k3"), ("x-github-token", "alice")]).await;
+}
+
+#[tokio::test]
+async fn a_repository_that_turns_private_stops_being_served_even_in_an_outage() {
+    let github = with_vault().await;
+    let sluice = Sluice::start(&github, &[("auth.open", "true"), ("github.freshness_secs", "0")]).await;
+    assert_sees_vault(&sluice, &[]).await;
+    github.make_private("acme/vault", &[SERVICE_TOKEN]);
+    assert_vault_does_not_exist(&sluice, &[]).await;
+
+    github.fail("/", usize::MAX, Fault::Status(502));
+    sluice.post("/v1/retrieve", code_in("acme/vault", "coupon")).await.problem(502, "upstream_error");
+}
+
+#[tokio::test]
+async fn an_open_service_serves_only_listed_private_and_local_repositories() {
+    let (github, code) = (with_vault().await, folder(&[("a.py", "coupon = 'local-mark'\n")]));
+    github.make_private("acme/vault", &[SERVICE_TOKEN]);
+    let open = [("auth.open", "true"), ("local.demo", code.path().to_str().unwrap())];
+    let sluice = Sluice::start(&github, &open).await;
+    assert!(!open_question(&sluice, &[]).await.text.contains("local"));
+    sluice.post("/v1/retrieve", code_in("local:demo", "coupon")).await.problem(404, "not_found");
+
+    let sluice = Sluice::start(&github, &[open[0], open[1], ("auth.allowed_repos", "acme/vault,local:*")]).await;
+    assert_sees_vault(&sluice, &[]).await;
+    assert!(open_question(&sluice, &[]).await.text.contains("local-mark"));
+}
+
+#[tokio::test]
+async fn a_key_is_needed_when_keys_are_set_and_a_bad_token_gets_no_fallback() {
+    let github = shop().await;
+    let sluice = Sluice::start(&github, &[("auth.keys", r#"[{"name": "bot", "key": "k1"}]"#)]).await;
+    let key = ("authorization", "Bearer k1");
+    for refused in
+        [&[][..], &[("authorization", "Bearer k")], &[("authorization", "Bearer")], &[key, ("x-github-token", "bad")]]
+    {
+        open_question(&sluice, refused).await.problem(401, "unauthorized");
+    }
+    assert!(github.take_calls().iter().all(|call| call.token.as_deref() == Some("bad")));
+    assert_eq!([open_question(&sluice, &[key]).await.status, sluice.get("/readyz").await.status], [200, 200]);
+}
+
+#[tokio::test]
+async fn public_content_is_fetched_once_for_everybody_on_their_own_quota() {
+    let github = shop().await;
+    github.world().quota.insert("code_search", 1);
+    let sluice = Sluice::start(&github, &[]).await;
+    for token in ["alice", "bob"] {
+        let headers = [("x-github-token", token)];
+        assert_eq!(open_question(&sluice, &headers).await.ok()["outcome"], "ok");
+        sluice.post_with(&headers, "/v1/retrieve", code_in("acme/shop", "coupon")).await.ok();
+    }
+    let calls = github.take_calls();
+    let fetches =
+        calls.iter().filter(|call| call.path.contains("codeload") || call.body.to_string().contains("query Files"));
+    assert_eq!(fetches.count(), 2);
+    assert!(calls.iter().all(|call| call.token.as_deref() != Some(SERVICE_TOKEN)));
+}
+
+#[tokio::test]
+async fn a_noisy_key_leaves_the_gate_and_the_search_quota_to_others() {
+    let github = shop().await;
+    github.world().quota.insert("code_search", 10);
+    let keys = json!([{"name": "noisy", "key": "n", "share": 0.25}, {"name": "quiet", "key": "q"}]).to_string();
+    let settings = [("auth.keys", keys.as_str()), ("server.max_concurrent", "4"), ("server.max_queued", "4")];
+    let sluice = Sluice::start(&github, &settings).await;
+    let search = async |key, word: &str| {
+        sluice.post_with(&[("authorization", key)], "/v1/retrieve", json!({"query": word, "sources": "code"})).await
+    };
+    assert_eq!([search("n", "alpha").await.status, search("n", "beta").await.status], [200, 200]);
+    assert!(search("n", "gamma").await.problem(429, "rate_limited").contains("share"));
+
+    github.fail("/repos/", usize::MAX, Fault::Hang);
+    let stuck = || sluice.request("/v1/tree").bearer_auth("n").json(&json!({"repo": "acme/shop"})).send();
+    let _stuck = [tokio::spawn(stuck()), tokio::spawn(stuck())];
+    eventually("its share is full", async || sluice.metric("sluice_queue_depth").await == 1.0).await;
+    search("n", "coupon").await.problem(503, "overloaded");
+    assert!(each(&search("q", "coupon").await.ok()["contexts"], "path").contains(&"src/cart.py"));
+}
+
+#[tokio::test]
+async fn no_token_question_or_file_text_reaches_logs_metrics_or_other_callers() {
+    let github = with_vault().await;
+    let (own, service, key) = (format!("own-{MARK}"), format!("service-{MARK}"), format!("key-{MARK}"));
+    github.make_private("acme/vault", &[&own]);
+    let keys = json!([{"name": "a", "key": key}, {"name": "b", "key": "other"}]).to_string();
+    let settings = [
+        ("log.level", "trace"),
+        ("RUST_LOG", "trace"),
+        ("github.token", &service),
+        ("auth.keys", &keys),
+        ("github.freshness_secs", "0"),
+    ];
+    let sluice = Sluice::spawn(&github, &settings).await;
+
+    let mut seen_by_others = String::new();
+    for fault in [None, Some(Fault::Malformed), Some(Fault::Truncate), Some(Fault::Status(422))] {
+        github.mend();
+        fault.inspect(|fault| github.fail("/", usize::MAX, *fault));
+        for (path, body) in readings("acme/vault").into_iter().chain([("/v1/retrieve", json!({"query": "coupon"}))]) {
+            let marked: Value =
+                serde_json::from_str(&body.to_string().replace("coupon", &format!("coupon {MARK}"))).unwrap();
+            for body in [marked, json!({MARK: MARK})] {
+                sluice
+                    .post_with(&[("authorization", &key), ("x-github-token", &own)], &format!("{path}?{MARK}"), body)
+                    .await;
+            }
+            seen_by_others += &sluice.post_with(&[("authorization", "other")], path, body).await.text;
+        }
+    }
+    sluice.get(&format!("/{MARK}")).await;
+    assert!(sluice.log().contains("upstream call failed"));
+    for text in [sluice.log(), sluice.get("/metrics").await.text, seen_by_others] {
+        assert_eq!(text.lines().find(|line| line.contains(MARK)), None);
+    }
+}

@@ -102,8 +102,7 @@ impl Sluice {
     }
 
     pub async fn signal(&self, name: &str) {
-        let id = self.process.as_ref().and_then(Child::id).unwrap();
-        assert!(Command::new("sh").args(["-c", &format!("kill -{name} {id}")]).status().await.unwrap().success());
+        signal(self.process.as_ref().unwrap(), name).await;
     }
 
     pub async fn exit_code(&mut self) -> Option<i32> {
@@ -140,6 +139,11 @@ impl Sluice {
         let busy = async || self.metric("sluice_in_flight").await + self.metric("sluice_queue_depth").await;
         eventually("every gauge is 0", async || busy().await == 0.0).await;
     }
+}
+
+pub async fn signal(process: &Child, name: &str) {
+    let kill = format!("kill -{name} {}", process.id().unwrap());
+    assert!(Command::new("sh").args(["-c", &kill]).status().await.unwrap().success());
 }
 
 pub async fn send(request: RequestBuilder) -> Reply {

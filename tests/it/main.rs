@@ -2,8 +2,11 @@
 
 mod access;
 mod concurrency;
+mod enterprise;
 mod fake;
 mod faults;
+#[cfg(unix)]
+mod fleet;
 mod harness;
 mod open_questions;
 mod reading;

@@ -82,8 +82,9 @@ impl Fleet {
     }
 
     /// Asks Redis now, for `sluice check`.
-    pub async fn probe(&self) -> Option<RedisResult<()>> {
-        Some(self.0.as_ref()?.beat().await)
+    pub async fn probe(&self) -> Option<RedisResult<String>> {
+        let answered = self.0.as_ref()?.beat().await;
+        Some(answered.map(|()| format!("{} other replicas", self.replicas() - 1)))
     }
 
     /// Starts a timer that every replica can read, or lengthens it.

@@ -1,0 +1,71 @@
+//! `sluice check`.
+
+use std::io::Write;
+use std::time::Duration;
+
+use super::{Exit, Setup, Stop};
+use crate::error::{Error, Result};
+use crate::job::Job;
+use crate::services::Services;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+
+/// Test the settings and each configured service
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sluice check --config sluice.toml
+
+Exits 0 if everything works, 1 if a service does not, and 2 if a setting is wrong.")]
+pub struct Args {}
+
+struct Finding {
+    subject: String,
+    /// `None` if it is not configured.
+    result: Option<Result<String>>,
+    remedy: &'static str,
+}
+
+pub async fn run(_: Args, setup: Setup) -> Result<Exit, Stop> {
+    let services = setup.start().await?;
+    services.settings.check_exposure()?;
+    let findings = examine(&services, &Setup::job(&services).within(PATIENCE).impatient()).await;
+    let mut out = std::io::stdout();
+    for Finding { subject, result, remedy } in &findings {
+        match result {
+            None => writeln!(out, "off   {subject}")?,
+            Some(Ok(state)) => writeln!(out, "ok    {subject}: {state}")?,
+            Some(Err(error)) => writeln!(out, "FAIL  {subject}: {error}\n      {remedy}")?,
+        }
+    }
+    Ok(if findings.iter().any(|finding| matches!(finding.result, Some(Err(_)))) { Exit::Negative } else { Exit::Done })
+}
+
+async fn examine(services: &Services, job: &Job) -> Vec<Finding> {
+    let Services { settings, github, upstream, llm, web, reranker, repos, .. } = services;
+    let (github, redis, llm, web, reranker) = tokio::join!(
+        github.probe(job),
+        upstream.fleet.probe(),
+        async { Some(llm.as_ref()?.probe(job).await) },
+        async { Some(web.as_ref()?.probe(job).await) },
+        async { Some(reranker.as_ref()?.probe(job).await) },
+    );
+    let redis = redis.map(|result| result.map_err(|cause| Error::upstream(cause.to_string())));
+    let folder = settings.cache.dir();
+    let cache = tempfile::tempfile_in(&folder).map_err(|cause| Error::invalid(format!("cannot write to it: {cause}")));
+    let finding = |subject: &str, result, remedy| Finding { subject: subject.into(), result, remedy };
+    let mut findings = vec![
+        finding("settings", Some(Ok(format!("to listen on {}", settings.server.listen))), ""),
+        finding("cache", Some(cache.map(|_| folder.display().to_string())), "Point `cache.dir` at a writable folder."),
+        finding("github", Some(github), "Check `github.api_url`, the token or App, HTTPS_PROXY and `http.ca_file`."),
+        finding("redis", redis, "Check `cache.redis_url`. Until it works, each replica goes on alone."),
+        finding("model", llm, "Check `llm.base_url`, `llm.model` and `llm.api_key`."),
+        finding("web search", web, "Check `web.url` and `web.api_key`."),
+        finding("reranker", reranker, "Check `rerank.url`, `rerank.model` and `rerank.api_key`."),
+    ];
+    for name in &settings.repos {
+        let located = async { repos.locate(job, &repos.parse(name)?).await };
+        let commit = located.await.map(|located| located.origin.commit().unwrap_or_default());
+        findings.push(finding(name, Some(commit), "Correct its name in `repos`, or give the token access to it."));
+    }
+    findings
+}

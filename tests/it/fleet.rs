@@ -1,0 +1,202 @@
+//! Replicas that share one Redis.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+
+use crate::enterprise::Installation;
+use crate::fake::github::{FakeGitHub, Fault};
+use crate::harness::{Sluice, eventually, shop, signal};
+use crate::retrieve::code_in;
+
+struct Redis {
+    url: String,
+    folder: TempDir,
+    process: Child,
+}
+
+impl Redis {
+    async fn start() -> Self {
+        Self::start_in(TempDir::new().unwrap()).await
+    }
+
+    async fn start_in(folder: TempDir) -> Self {
+        let socket = folder.path().join("socket");
+        let mut command = Command::new("redis-server");
+        command
+            .args(["--port", "0", "--save", "", "--unixsocket"])
+            .arg(&socket)
+            .stdout(Stdio::null())
+            .kill_on_drop(true);
+        let redis = Self { url: format!("unix://{}", socket.display()), folder, process: command.spawn().unwrap() };
+        eventually("Redis listens", async || redis.connect().await.is_ok()).await;
+        redis
+    }
+
+    async fn connect(&self) -> redis::RedisResult<redis::aio::MultiplexedConnection> {
+        redis::Client::open(self.url.as_str())?.get_multiplexed_async_connection().await
+    }
+
+    /// Every key, and every string value.
+    async fn contents(&self) -> Vec<u8> {
+        let mut connection = self.connect().await.unwrap();
+        let keys: Vec<String> = redis::Cmd::keys("*").query_async(&mut connection).await.unwrap();
+        let values: Vec<Option<Vec<u8>>> = redis::cmd("MGET").arg(&keys).query_async(&mut connection).await.unwrap();
+        keys.concat().into_bytes().into_iter().chain(values.into_iter().flatten().flatten()).collect()
+    }
+
+    fn settings<'a>(&'a self, more: &[(&'a str, &'a str)]) -> Vec<(&'a str, &'a str)> {
+        // A busy test machine is not an outage.
+        [&[("cache.redis_url", self.url.as_str()), ("cache.redis_timeout_ms", "5000")], more].concat()
+    }
+
+    async fn replicas(&self, github: &FakeGitHub, more: &[(&str, &str)]) -> Vec<Sluice> {
+        let settings = self.settings(more);
+        let replicas = join_all((0..3).map(|_| Sluice::start(github, &settings))).await;
+        until_all(&replicas, "sluice_fleet_replicas", 3.0).await;
+        replicas
+    }
+}
+
+async fn until_all(replicas: &[Sluice], metric: &str, value: f64) {
+    for replica in replicas {
+        eventually(metric, async || replica.metric(metric).await == value).await;
+    }
+}
+
+/// Spreads requests over the replicas, and gives their statuses.
+async fn flood(replicas: &[Sluice], count: usize, body: impl Fn(usize) -> Value) -> Vec<u16> {
+    let requests = (0..count).map(|n| replicas[n % replicas.len()].post("/v1/retrieve", body(n)));
+    join_all(requests).await.iter().map(|reply| reply.status).collect()
+}
+
+fn search(source: &str, word: &str, n: usize) -> Value {
+    json!({"query": format!("{word}{n}"), "sources": source})
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_cold_repository_is_downloaded_once_and_a_reply_is_shared() {
+    let (github, redis) = (shop().await, Redis::start().await);
+    let replicas = redis.replicas(&github, &[]).await;
+    assert_eq!(flood(&replicas, 30, |_| code_in("acme/shop", "coupon")).await, [200; 30]);
+    assert_eq!(github.count("/codeload/"), 1);
+
+    replicas[0].post("/v1/retrieve", json!({"query": "coupon", "sources": "issues"})).await.ok();
+    eventually("it is stored", async || String::from_utf8_lossy(&redis.contents().await).contains("a cent short"))
+        .await;
+    let second = replicas[1].post("/v1/retrieve", json!({"query": "coupon", "sources": "issues"})).await.ok();
+    assert_eq!((&second["outcome"], &second["usage"]["github_calls"]), (&json!("ok"), &json!(0)));
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn quota_caps_and_pauses_hold_across_replicas() {
+    let (github, redis) = (shop().await, Redis::start().await);
+    github.world().quota.insert("code_search", 10);
+    github.world().latency = Duration::from_millis(40);
+    let replicas = redis.replicas(&github, &[("github.max_concurrent", "4")]).await;
+    let statuses = flood(&replicas, 45, |n| search("code", "word", n)).await;
+    assert_eq!(statuses.iter().filter(|status| **status == 200).count(), 10, "{statuses:?}");
+    assert_eq!(github.world().refusals, 0);
+    assert_eq!(github.world().peak_concurrency, 4);
+
+    github.fail("/", 1, Fault::Wait(403, 600));
+    flood(&replicas, 1, |n| search("issues", "first", n)).await;
+    github.take_calls();
+    assert_eq!(flood(&replicas, 3, |n| search("issues", "second", n)).await, [429; 3]);
+    assert!(github.take_calls().is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_killed_replicas_lease_expires() {
+    let (github, redis) = (shop().await, Redis::start().await);
+    let settings = redis.settings(&[("github.max_concurrent", "1")]);
+    let (doomed, survivor) = (Sluice::spawn(&github, &settings).await, Sluice::start(&github, &settings).await);
+    github.fail("/", 1, Fault::Hang);
+    let _stuck = tokio::spawn(doomed.request("/v1/retrieve").json(&search("issues", "word", 1)).send());
+    eventually("the lease is taken", async || github.count("/") == 1).await;
+    let hasty = json!({"query": "coupon", "sources": "issues", "deadline_ms": 300});
+    survivor.post("/v1/retrieve", hasty).await.problem(504, "deadline_exceeded");
+
+    doomed.signal("KILL").await;
+    survivor.post("/v1/retrieve", search("issues", "word", 2)).await.ok();
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn without_redis_each_replica_keeps_to_its_part_and_then_rejoins() {
+    let (github, mut redis) = (shop().await, Redis::start().await);
+    github.world().quota.insert("code_search", 9);
+    github.world().latency = Duration::from_millis(40);
+    let replicas = redis.replicas(&github, &[("github.max_concurrent", "6")]).await;
+    redis.process.kill().await.unwrap();
+    assert_eq!(flood(&replicas, 30, |n| search("issues", "word", n)).await, [200; 30]);
+    flood(&replicas, 30, |n| search("code", "word", n)).await;
+    until_all(&replicas, "sluice_fleet_degraded", 1.0).await;
+    assert_eq!(github.count("/search/code"), 9);
+    assert_eq!(github.world().peak_concurrency, 6);
+
+    let _redis = Redis::start_in(redis.folder).await;
+    until_all(&replicas, "sluice_fleet_degraded", 0.0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_frozen_redis_fails_no_request() {
+    let (github, redis) = (shop().await, Redis::start().await);
+    let sluice = Sluice::start(&github, &[("cache.redis_url", &redis.url)]).await;
+    signal(&redis.process, "STOP").await;
+    assert_eq!(sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.ok()["outcome"], "ok");
+    assert_eq!(sluice.metric("sluice_fleet_degraded").await, 1.0);
+    signal(&redis.process, "CONT").await;
+    until_all(&[sluice], "sluice_fleet_degraded", 0.0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn redis_holds_no_token_and_private_content_only_if_allowed() {
+    for share_private in [false, true] {
+        let (github, redis) = (shop().await, Redis::start().await);
+        github.make_private("acme/shop", &["alices-token"]);
+        let sluice =
+            Sluice::start(&github, &redis.settings(&[("cache.share_private", &share_private.to_string())])).await;
+        for body in [json!({"query": "coupon"}), code_in("acme/shop", "coupon")] {
+            sluice.post_with(&[("x-github-token", "alices-token")], "/v1/retrieve", body).await.ok();
+        }
+        let stored = String::from_utf8_lossy(&redis.contents().await).into_owned();
+        assert!(!stored.contains("alices-token"));
+        for content in ["acme/shop", "apply_discount", "a cent short", "archive:"] {
+            assert_eq!(stored.contains(content), share_private, "{content}");
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn shared_content_stays_within_its_budget_and_spares_the_quota() {
+    let (github, redis) = (shop().await, Redis::start().await);
+    let sluice = Sluice::start(&github, &redis.settings(&[("cache.shared_max_mb", "1")])).await;
+    let mut random = fastrand::Rng::with_seed(1);
+    for name in ["acme/a", "acme/b", "acme/c", "acme/d"] {
+        github.push(name, &[("noise.bin", (0..400_000).map(|_| random.u8(..)).collect::<Vec<_>>())]);
+        sluice.post("/v1/retrieve", code_in(name, "x")).await.ok();
+    }
+    let stored = redis.contents().await;
+    assert!((400_000..1 << 20).contains(&stored.len()) && String::from_utf8_lossy(&stored).contains("quota:"));
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn the_fleet_mints_one_app_token() {
+    let (github, redis) = (shop().await, Redis::start().await);
+    let installation = Installation::on(&github, 3600);
+    let replicas = redis.replicas(&github, &Installation::settings()).await;
+    assert_eq!(flood(&replicas, 12, |n| search("issues", "word", n)).await, [200; 12]);
+    assert_eq!(installation.minted(), 1);
+}
