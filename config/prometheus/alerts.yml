@@ -1,0 +1,53 @@
+# docs/operations.md says what to do about each.
+groups:
+  - name: sluice
+    rules:
+      - alert: SluiceDown
+        expr: absent(up{job="sluice"} == 1)
+        for: 1m
+        labels: { severity: page }
+        annotations: { summary: No replica answers }
+
+      - alert: SluiceShedding
+        expr: sum by (gate) (rate(sluice_shed_total[5m])) > 0.1
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: "The {{ $labels.gate }} gate is refusing work" }
+
+      - alert: SluiceQueueing
+        expr: histogram_quantile(0.9, sum by (le) (rate(sluice_queue_wait_seconds_bucket{gate="inbound"}[5m]))) > 1
+        for: 10m
+        labels: { severity: ticket }
+        annotations: { summary: A tenth of requests wait over a second to be admitted }
+
+      - alert: SluiceErrors
+        expr: |
+          sum(rate(sluice_request_duration_seconds_count{status=~"500|502|504"}[5m]))
+            / sum(rate(sluice_request_duration_seconds_count{route=~"/v1/.*|/mcp|/dify/.*"}[5m])) > 0.05
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: Over 5% of jobs fail }
+
+      - alert: SluiceUpstreamFailing
+        expr: |
+          sum by (service) (rate(sluice_upstream_duration_seconds_count{status=~"none|401|403|429|5.."}[5m]))
+            / sum by (service) (rate(sluice_upstream_duration_seconds_count[5m])) > 0.2
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: "Over 20% of calls to {{ $labels.service }} fail" }
+
+      # A replica learns the count only from its own calls, so an idle one's is old.
+      - alert: SluiceQuotaLow
+        expr: |
+          min by (resource) (
+            sluice_github_quota_remaining{resource=~"core|graphql"} and changes(sluice_github_quota_remaining[15m]) > 0
+          ) < 250
+        for: 2m
+        labels: { severity: ticket }
+        annotations: { summary: "GitHub's {{ $labels.resource }} quota is nearly spent" }
+
+      - alert: SluiceFleetDegraded
+        expr: max(sluice_fleet_degraded) == 1
+        for: 2m
+        labels: { severity: ticket }
+        annotations: { summary: Replicas cannot reach Redis and are going on alone }

@@ -1,0 +1,70 @@
+# docker compose up --scale sluice=3
+#
+# Sluice is at http://localhost:8080, Grafana at :3000 and Prometheus at :9090.
+# Put GITHUB_TOKEN and any SLUICE_* settings in a file `.env` beside this one.
+
+x-hardened: &hardened
+  restart: unless-stopped
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+services:
+  sluice:
+    <<: *hardened
+    build: .
+    env_file:
+      - path: .env
+        required: false
+    environment:
+      GITHUB_TOKEN: ${GITHUB_TOKEN:-}
+      # Public repositories for whoever can reach the port. Turn it off when you set SLUICE_AUTH__KEYS.
+      SLUICE_AUTH__OPEN: ${SLUICE_AUTH__OPEN:-true}
+      SLUICE_SERVER__ALLOWED_HOSTS: ${SLUICE_SERVER__ALLOWED_HOSTS:-localhost}
+      SLUICE_CACHE__REDIS_URL: redis://valkey:6379
+      # Long enough for the balancer to see /readyz fail.
+      SLUICE_SERVER__DRAIN_DELAY_MS: "2000"
+    # The drain delay and the drain time, with a little to spare.
+    stop_grace_period: 30s
+    depends_on:
+      valkey:
+        condition: service_healthy
+
+  balancer:
+    <<: *hardened
+    image: docker.io/library/haproxy:3.2.4-alpine
+    ports: ["${BIND_ADDRESS:-127.0.0.1}:8080:8080"]
+    volumes: ["./config/haproxy.cfg:/usr/local/etc/haproxy/haproxy.cfg:ro"]
+    depends_on: [sluice]
+
+  valkey:
+    <<: *hardened
+    image: docker.io/valkey/valkey:8.1.3-alpine
+    user: valkey
+    command: [valkey-server, /etc/valkey.conf]
+    volumes: ["./config/valkey.conf:/etc/valkey.conf:ro"]
+    healthcheck:
+      test: [CMD, valkey-cli, ping]
+      interval: 2s
+
+  prometheus:
+    <<: *hardened
+    image: docker.io/prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./config/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
+
+  grafana:
+    <<: *hardened
+    image: docker.io/grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/sluice.json
+    volumes: ["./config/grafana:/etc/grafana/provisioning:ro", "grafana:/var/lib/grafana"]
+    tmpfs: [/tmp]
+
+volumes:
+  prometheus:
+  grafana:
