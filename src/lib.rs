@@ -12,6 +12,7 @@ mod github;
 mod job;
 mod llm;
 mod outcome;
+mod pull_request;
 mod rank;
 mod read;
 mod repos;
@@ -32,7 +33,29 @@ pub mod internal {
         ($($module:ident),*) => { $(pub mod $module { pub use crate::$module::*; })* };
     }
     expose!(
-        llm, rerank, web, api, cli, fields, read, repos, retrieve, services, caller, config, cpu, error, gate, github,
-        job, outcome, rank, snapshot, telemetry, text, upstream
+        llm,
+        rerank,
+        web,
+        api,
+        cli,
+        fields,
+        pull_request,
+        read,
+        repos,
+        retrieve,
+        services,
+        caller,
+        config,
+        cpu,
+        error,
+        gate,
+        github,
+        job,
+        outcome,
+        rank,
+        snapshot,
+        telemetry,
+        text,
+        upstream
     );
 }

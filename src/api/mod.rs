@@ -3,11 +3,13 @@
 mod admission;
 mod auth;
 mod body;
+mod diff;
 mod health;
 mod observe;
 mod openapi;
 mod origin;
 mod problem;
+mod pull_request;
 mod read;
 mod retrieve;
 mod server;
@@ -41,6 +43,8 @@ fn jobs() -> Routes {
         .routes(routes!(read::tree))
         .routes(routes!(read::grep))
         .routes(routes!(read::issue))
+        .routes(routes!(pull_request::pull_request))
+        .routes(routes!(diff::diff))
 }
 
 /// `closing` is cancelled when shutdown begins.

@@ -3,6 +3,7 @@
 mod ask;
 mod check;
 mod health;
+mod pr;
 mod serve;
 mod setup;
 
@@ -30,6 +31,7 @@ enum Command {
     Ask(ask::Args),
     Check(check::Args),
     Health(health::Args),
+    Pr(pr::Args),
 }
 
 /// How a command ended. Scripts depend on the numbers.
@@ -72,6 +74,7 @@ async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
         Command::Ask(args) => ask::run(args, setup).await,
         Command::Check(args) => check::run(args, setup).await,
         Command::Health(args) => health::run(args, setup),
+        Command::Pr(args) => pr::run(args, setup).await,
     }
 }
 

@@ -13,6 +13,7 @@ mod graphql;
 mod identity;
 mod issues;
 mod probe;
+pub mod pull;
 mod reference;
 mod refusal;
 mod repository;

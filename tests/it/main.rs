@@ -2,6 +2,7 @@
 
 mod access;
 mod concurrency;
+mod diff;
 mod enterprise;
 mod fake;
 mod faults;
@@ -9,6 +10,7 @@ mod faults;
 mod fleet;
 mod harness;
 mod open_questions;
+mod pull_request;
 mod reading;
 mod retrieve;
 mod service;

@@ -2,6 +2,7 @@
 
 pub mod github;
 mod github_routes;
+pub mod pulls;
 pub mod world;
 
 /// Serves until the test's runtime ends, and gives the base address.
