@@ -7,7 +7,8 @@ use crate::text::role::Role;
 use crate::text::terms::{self, is_cjk};
 use crate::text::trace::{self, Frame};
 
-/// These bound the work of one search. What is left out is the least telling.
+/// These bound the work of one search.
+const MAX_WORDS: usize = 1000;
 const MAX_TERMS: usize = 96;
 const MAX_SYMBOLS: usize = 12;
 const MAX_PHRASES: usize = 32;
@@ -86,7 +87,7 @@ impl Question {
             let (before, after) = (&subject[..at], &subject[at + str::len(text)..]);
             Word { text, lower: text.to_lowercase(), before, after }
         };
-        let words: Vec<_> = terms::words(&subject).map(word).collect();
+        let words: Vec<_> = terms::words(&subject).take(MAX_WORDS).map(word).collect();
         let is_symbol = !subject.contains(char::is_whitespace) && !subject.contains(is_cjk);
         let mut roles: Vec<_> = words.iter().filter_map(|word| role_asked_by(&word.lower)).collect();
         if asks_for_guidance(&subject.to_lowercase()) {
@@ -162,10 +163,11 @@ fn weigh(words: &[Word]) -> Vec<Term> {
     let mut found: Vec<Term> = Vec::new();
     let mut add = |text: &str, weight: f32, is_variant: bool| match found.iter_mut().find(|it| it.text == text) {
         Some(term) => (term.weight, term.is_variant) = (term.weight.max(weight), term.is_variant && is_variant),
+        None if found.len() == 4 * MAX_TERMS => {}
         None => found.push(Term { text: text.into(), weight, is_variant, in_path: 1.0 }),
     };
     let is_all_filler = words.iter().all(Word::is_filler);
-    for word in words.iter().filter(|word| is_all_filler || !word.is_filler()).take(4 * MAX_TERMS) {
+    for word in words.iter().filter(|word| is_all_filler || !word.is_filler()) {
         let weight = if is_vague(&word.lower) && !word.is_code() { VAGUE } else { 1.0 };
         for (index, term) in terms::of(word.text).split_terminator(' ').take(MAX_TERMS).enumerate() {
             let share = match term.starts_with(is_cjk) {

@@ -83,10 +83,9 @@ pub(super) fn ranked(
         let joined = |chunks: &RangeInclusive<u32>| *chunks.start().min(own.start())..=*chunks.end().max(own.end());
         let touches =
             |chunks: &RangeInclusive<u32>| chunks.end() + 1 == *own.start() || own.end() + 1 == *chunks.start();
-        // Frames stay apart, so that their order shows.
-        let neighbour = chosen.iter_mut().filter(|_| candidate.frame.is_none());
-        match neighbour.into_iter().find(|(_, chunks)| touches(chunks) && fits(catalog, joined(chunks), MAX_HIT_BYTES))
-        {
+        // Frames stay apart, so that each is one definition and their order shows.
+        let mut others = chosen.iter_mut().filter(|(other, _)| other.frame.is_none());
+        match others.find(|(_, chunks)| touches(chunks) && fits(catalog, joined(chunks), MAX_HIT_BYTES)) {
             Some((_, chunks)) => *chunks = joined(chunks),
             None => chosen.push((candidate, own)),
         }

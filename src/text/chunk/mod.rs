@@ -140,7 +140,7 @@ fn parts(text: &str, bytes: Range<usize>) -> impl Iterator<Item = Range<usize>> 
 struct Cutter<'a> {
     lines: &'a Lines<'a>,
     runs: Vec<Range<usize>>,
-    /// The next run opens a large unit, and does not join the run before it.
+    /// A large unit opens or has just closed, so the next run does not join the last.
     stands_apart: bool,
 }
 
@@ -165,6 +165,7 @@ impl Cutter<'_> {
                     // Units on the same lines as this one cannot help to cut it.
                     let same = inner.iter().take_while(|it| it.lines.end >= own.end && it.named_at <= unit.named_at);
                     self.stretch(own.clone(), &inner[same.count()..]);
+                    self.stands_apart = true;
                 }
             }
         }
@@ -177,7 +178,8 @@ impl Cutter<'_> {
         loop {
             rest = lines.trimmed(rest);
             if lines.size(rest.clone()) <= CUT_BYTES {
-                let closes = rest.len() <= 2 && rest.clone().all(|line| lines.get(line).trim().len() <= "end".len());
+                let closes = !rest.is_empty() && rest.clone().all(|line| lines.get(line).trim().len() <= "end".len());
+                self.stands_apart &= !closes;
                 return self.push(rest, if closes { MAX_BYTES } else { PACKED_BYTES });
             }
             let ends = (rest.start + 1..rest.end).take_while(|end| lines.size(rest.start..*end) <= CUT_BYTES);

@@ -231,12 +231,9 @@ fn name_of(mut node: Node) -> Option<Node> {
 
 /// How many whole lines of comments and attributes end `before`, the text in front of a definition.
 pub(super) fn leading_lines(before: &str) -> u32 {
-    let mut lines = before.rsplit('\n');
-    if lines.next().is_some_and(|same_line| !same_line.trim().is_empty()) {
-        return 0;
-    }
+    let Some(above) = before.trim_end_matches([' ', '\t']).strip_suffix('\n') else { return 0 };
     let (mut count, mut pending, mut in_block) = (0, 0, false);
-    for line in lines.take(MAX_COMMENT_LINES).map(str::trim) {
+    for line in above.rsplit('\n').take(MAX_COMMENT_LINES).map(str::trim) {
         in_block |= line.ends_with("*/");
         pending += 1;
         let is_hash =
