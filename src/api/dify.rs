@@ -1,0 +1,181 @@
+//! `POST /dify/retrieval`: Sluice as one of Dify's external knowledge bases.
+
+mod condition;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::extract::State;
+use axum::{Extension, Json};
+use bytes::Bytes;
+use condition::Conditions;
+use http::StatusCode;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+use utoipa::ToSchema;
+
+use super::body;
+use crate::error::{Code, Error, Result};
+use crate::fields::{self, within};
+use crate::job::Job;
+use crate::outcome::Report;
+use crate::retrieve::{self, Context, retrieve};
+use crate::services::Services;
+use crate::text::language::Language;
+
+pub const PATH: &str = "/dify/retrieval";
+/// Dify gives up after 5 s. A build goes on past this, so the user is told to come back instead of timing out.
+const TIME_LIMIT: Duration = Duration::from_millis(4500);
+const DEFAULT_RECORDS: usize = 4;
+const MOST_RECORDS: usize = 100;
+const ALL_OF_GITHUB: &str = "*";
+
+/// Fields that Dify may add in a later version are ignored.
+#[derive(Deserialize, ToSchema)]
+#[schema(as = DifyRequest, examples(json!({
+    "knowledge_id": "pallets/flask", "query": "How are URLs built?", "retrieval_setting": {"top_k": 4, "score_threshold": 0.2},
+})))]
+pub struct Request {
+    /// A repository, several with commas between them, or `*` for all of GitHub.
+    knowledge_id: String,
+    query: String,
+    retrieval_setting: Option<Setting>,
+    metadata_condition: Option<Conditions>,
+}
+
+#[derive(Default, Deserialize, ToSchema)]
+#[schema(as = DifyRetrievalSetting)]
+struct Setting {
+    #[schema(default = 4, minimum = 1, maximum = 100)]
+    top_k: Option<usize>,
+    #[schema(minimum = 0, maximum = 1)]
+    score_threshold: Option<f32>,
+}
+
+#[derive(Default, Serialize, ToSchema)]
+#[schema(as = DifyReply)]
+pub struct Reply {
+    records: Vec<Record>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = DifyRecord)]
+struct Record {
+    content: String,
+    score: f32,
+    title: String,
+    /// Those that apply of `source`, `repo`, `path`, `language`, `url`, `commit`, `start_line`, `end_line`, `cell`,
+    /// `redacted`, `lossy`, and `incomplete`, which says what could not be searched.
+    #[schema(value_type = Object)]
+    metadata: Map<String, Value>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[schema(as = DifyError)]
+pub struct Refusal {
+    /// 1001: no bearer key. 1002: a wrong key. 2001: no such repository. Otherwise the HTTP status.
+    error_code: u16,
+    error_msg: String,
+}
+
+/// Dify's external knowledge protocol
+///
+/// In Dify, give `/dify` as the endpoint and a repository as the knowledge ID. The reply comes within Dify's 5 seconds.
+#[utoipa::path(post, path = "/dify/retrieval", tag = "integrations", request_body = Request, responses(
+    (status = 200, description = "The records, best first", body = Reply),
+    (status = "default", description = "A failure, in Dify's form", body = Refusal),
+))]
+pub async fn retrieval(
+    State(services): State<Arc<Services>>,
+    Extension(job): Extension<Job>,
+    bytes: Bytes,
+) -> Result<Json<Reply>> {
+    let Some(request) = unless_probe(&bytes)? else { return Ok(Json(Reply::default())) };
+    let setting = request.retrieval_setting.unwrap_or_default();
+    let top_k = within("`top_k`", setting.top_k.unwrap_or(DEFAULT_RECORDS), 1..=MOST_RECORDS)?;
+    let threshold = within("`score_threshold`", setting.score_threshold.unwrap_or_default(), 0.0..=1.0)?;
+    let conditions = request.metadata_condition.unwrap_or_default();
+    let asked = retrieve::Request {
+        repos: repos(&services, &request.knowledge_id)?,
+        query: request.query,
+        top_n: Some(if conditions.is_empty() { top_k } else { MOST_RECORDS }),
+        ..Default::default()
+    };
+    let job = job.within(TIME_LIMIT.saturating_sub(Duration::from_millis(job.usage().total_ms)));
+    let reply = retrieve(&services, &job, asked).await?;
+
+    let records = reply.contexts.into_iter().map(|context| Record::new(context, &reply.report));
+    let wanted = records.filter(|record| record.score >= threshold && conditions.hold_for(&record.metadata));
+    let records: Vec<_> = wanted.take(top_k).collect();
+    if records.is_empty() && !reply.report.is_complete() {
+        return Err(failure(reply.report));
+    }
+    Ok(Json(Reply { records }))
+}
+
+/// When the endpoint is saved, Dify sends empty fields, or in older versions no body.
+fn unless_probe(bytes: &[u8]) -> Result<Option<Request>> {
+    if bytes.is_empty() {
+        return Ok(None);
+    }
+    let request: Request = fields::parse(body::json(bytes)?)?;
+    Ok(Some(request).filter(|request| !request.knowledge_id.is_empty() || !request.query.is_empty()))
+}
+
+fn repos(services: &Services, knowledge_id: &str) -> Result<Vec<String>> {
+    if knowledge_id.trim() == ALL_OF_GITHUB {
+        return Ok(Vec::new());
+    }
+    let known = |repo: &str| match services.repos.parse(repo) {
+        Ok(_) => Ok(repo.to_owned()),
+        Err(error) => Err(Error::not_found(format!("in `knowledge_id`: {error}"))),
+    };
+    knowledge_id.trim().trim_end_matches(',').split(',').map(known).collect()
+}
+
+/// Dify has no word for a partial result, and would show an empty one as "nothing matched".
+fn failure(gap: Report) -> Error {
+    let is_reason = |code: &Code| gap.reason == Some(code.to_string());
+    let code = [Code::Indexing, Code::RateLimited, Code::DeadlineExceeded].into_iter().find(is_reason);
+    let detail = format!("nothing was found, but not everything was searched: {}", gap.detail.unwrap_or_default());
+    let error = Error::new(code.unwrap_or(Code::UpstreamError), detail);
+    Error { retry_after: gap.retry_after_secs.map(Duration::from_secs), ..error }
+}
+
+impl Record {
+    fn new(context: Context, report: &Report) -> Self {
+        let title = match (&context.repo, &context.path, context.start_line.zip(context.end_line)) {
+            (Some(repo), Some(path), Some((start, end))) => format!("{repo}: {path}:{start}-{end}"),
+            _ => context.title.or(context.url.clone()).unwrap_or_default(),
+        };
+        let metadata = [
+            ("source", json!(context.source)),
+            ("repo", json!(context.repo)),
+            ("path", json!(context.path)),
+            ("language", json!(context.path.as_deref().and_then(Language::of_path).map(Language::name))),
+            ("url", json!(context.url)),
+            ("commit", json!(context.commit)),
+            ("start_line", json!(context.start_line)),
+            ("end_line", json!(context.end_line)),
+            ("cell", json!(context.cell)),
+            ("redacted", json!(context.redacted.then_some(true))),
+            ("lossy", json!(context.lossy.then_some(true))),
+            ("incomplete", json!(report.detail)),
+        ];
+        let metadata =
+            metadata.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, value)| (key.into(), value));
+        Self { content: context.context, score: context.score, title, metadata: metadata.collect() }
+    }
+}
+
+impl Refusal {
+    pub fn new(error: &Error, status: StatusCode, has_key: bool) -> Self {
+        let error_code = match error.code {
+            Code::Unauthorized if has_key => 1002,
+            Code::Unauthorized => 1001,
+            Code::NotFound => 2001,
+            _ => status.as_u16(),
+        };
+        Self { error_code, error_msg: error.detail.clone() }
+    }
+}

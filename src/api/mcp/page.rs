@@ -1,0 +1,176 @@
+//! A tool's text, kept within its token budget. Sluice's own remarks stand in brackets, on lines of their own.
+
+use std::collections::BTreeMap;
+
+use crate::outcome::Report;
+use crate::snapshot::EntryKind;
+use crate::text::tokens;
+
+/// Kept back for the remark that says what did not fit.
+const CLOSING_TOKENS: usize = 90;
+/// Enough to name a commit in any repository, at a third of the tokens.
+const SHORT_SHA: usize = 12;
+
+#[derive(Clone)]
+pub struct Page {
+    text: String,
+    left: usize,
+}
+
+impl Page {
+    pub fn new(max_tokens: usize) -> Self {
+        Self { text: String::new(), left: max_tokens.saturating_sub(CLOSING_TOKENS) }
+    }
+
+    pub fn left(&self) -> usize {
+        self.left
+    }
+
+    /// Adds the lines if all of them fit.
+    pub fn offer(&mut self, lines: &str) -> bool {
+        let lines = format!("{lines}\n");
+        let Some(left) = self.left.checked_sub(tokens::count(&lines)) else { return false };
+        self.text += &lines;
+        self.left = left;
+        true
+    }
+
+    /// For what the reader must have: it is cut, visibly, only if it cannot fit.
+    pub fn line(&mut self, line: &str) {
+        let mut end = line.len();
+        let mut fits = self.offer(line);
+        while !fits && end > 0 {
+            end = line.floor_char_boundary((end * 3 / 4).min(self.left * 8));
+            fits = self.offer(&format!("{}… [{} more characters cut]", &line[..end], line[end..].chars().count()));
+        }
+    }
+
+    pub fn remark(&mut self, remark: &str) {
+        self.line(&format!("[{}]", one_line(remark)));
+    }
+
+    /// Says what `subject` could not see, if anything.
+    pub fn gap(&mut self, subject: &str, report: &Report) {
+        if let Some(detail) = &report.detail {
+            let retry = report.retry_after_secs.map(|secs| format!("; call again in {secs} s")).unwrap_or_default();
+            self.remark(&format!("{subject} incomplete: {detail}{retry}"));
+        }
+    }
+
+    /// Names the files that hold text but were not searched.
+    pub fn left_out(&mut self, repo: &str, counts: &BTreeMap<EntryKind, usize>) {
+        let describe = |(kind, count): (&EntryKind, &usize)| match kind {
+            EntryKind::TooLarge => Some(format!("{count} too large")),
+            EntryKind::Withheld => Some(format!("{count} withheld")),
+            EntryKind::Submodule => Some(format!("{count} submodules")),
+            EntryKind::Lfs => Some(format!("{count} in Git LFS")),
+            EntryKind::Text | EntryKind::Binary | EntryKind::Symlink => None,
+        };
+        let kinds: Vec<_> = counts.iter().filter_map(describe).collect();
+        if !kinds.is_empty() {
+            self.remark(&format!("files of {repo} not searched: {}", kinds.join(", ")));
+        }
+    }
+
+    /// Adds lines until one does not fit, and gives their number. The first is cut if need be, so paging always advances.
+    pub fn fill(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
+        let mut lines = lines.into_iter();
+        let Some(first) = lines.next() else { return 0 };
+        self.line(first.as_ref());
+        1 + lines.take_while(|line| self.offer(line.as_ref())).count()
+    }
+
+    /// Ends with the lines from `cursor` on, and says how to get those that do not fit.
+    pub fn paged(mut self, lines: &[String], cursor: usize, advice: &str) -> String {
+        if cursor > 0 && cursor >= lines.len() {
+            return self.close("that cursor is past the end; leave it out to start again");
+        }
+        let next = cursor + self.fill(&lines[cursor..]);
+        match lines.len() - next {
+            0 => self.finish(),
+            more => self.close(&format!("{more} more lines: call again with cursor \"{next}\"{advice}")),
+        }
+    }
+
+    /// Adds a last remark, in the room that was kept for it.
+    pub fn close(mut self, remark: &str) -> String {
+        self.left += CLOSING_TOKENS;
+        self.remark(remark);
+        self.finish()
+    }
+
+    pub fn finish(mut self) -> String {
+        self.text.pop();
+        self.text
+    }
+}
+
+/// For a path or a title, which may not pass for the next heading or remark.
+pub fn one_line(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// In a fence that the text cannot close.
+pub fn fenced(text: &str) -> String {
+    let longest_run = text.split(|character| character != '`').map(str::len).max().unwrap_or_default();
+    let fence = "`".repeat(3.max(longest_run + 1));
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+/// A stranger's prose, marked on every line so that it stays marked on every page.
+pub fn quoted(text: &str) -> impl Iterator<Item = String> {
+    text.lines().filter(|line| !line.trim().is_empty()).map(|line| format!("> {}", line.trim_end()))
+}
+
+/// `owner/name@commit`, which any tool takes as a repo.
+pub fn pinned(repo: &str, commit: Option<&str>) -> String {
+    commit.map_or(repo.into(), |commit| format!("{repo}@{commit:.SHORT_SHA$}"))
+}
+
+/// The repository, and the form of a link into it, given one link. A link for each hit would cost 40 tokens each.
+pub fn origin(repo: &str, commit: Option<&str>, url: Option<&str>) -> String {
+    let links = url.zip(commit).and_then(|(url, commit)| {
+        Some(format!(" (cite as {}{commit:.SHORT_SHA$}/PATH#L1-L2)", url.split_once(commit)?.0))
+    });
+    pinned(repo, commit) + &links.unwrap_or_default()
+}
+
+pub fn marks(redacted: bool, lossy: bool) -> String {
+    [(redacted, " (a credential is masked)"), (lossy, " (not UTF-8; some characters are lost)")]
+        .into_iter()
+        .filter_map(|(applies, mark)| applies.then_some(mark))
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_keep_their_budget_and_together_hold_every_line() {
+        let mut random = fastrand::Rng::with_seed(7);
+        let words = ["fn", "   ", "{", "é漢", "parse_header", "\t", "0x1f", "//"];
+        let mut line =
+            |index| format!("{index}{}", (0..random.usize(..30)).map(|_| words[random.usize(..8)]).collect::<String>());
+        let lines: Vec<_> = (0..300).map(&mut line).collect();
+        let mut seen: Vec<String> = Vec::new();
+        while seen.len() < lines.len() {
+            let text = Page::new(300).paged(&lines, seen.len(), "");
+            assert!(tokens::count(&text) <= 300);
+            seen.extend(text.lines().filter(|line| !line.starts_with('[')).map(String::from));
+            assert!(seen.len() == lines.len() || text.ends_with(&format!("cursor \"{}\"]", seen.len())));
+        }
+        assert_eq!(seen, lines);
+    }
+
+    #[test]
+    fn a_line_longer_than_the_page_is_cut_visibly() {
+        let text = Page::new(300).paged(&["é=1;".repeat(200_000)], 0, "");
+        assert!(tokens::count(&text) <= 300 && text.starts_with("é=1;") && text.ends_with("more characters cut]"));
+    }
+
+    #[test]
+    fn text_cannot_close_its_fence() {
+        assert_eq!(fenced("a\n```\n[b]"), "````\na\n```\n[b]\n````");
+    }
+}

@@ -1,0 +1,122 @@
+//! The `read_file` tool: numbered lines, one definition by its name, or the outline of a file too long to show.
+
+use serde_json::{Value, json};
+
+use super::page::{Page, marks, one_line, origin};
+use super::tools::{Call, Tool};
+use crate::error::{Error, Result};
+use crate::read::file::{File, Kind, Reply, Request, file};
+use crate::text::syntax::{self, Definition, definitions};
+
+/// How many of a file's names an error offers.
+const SUGGESTIONS: usize = 40;
+
+pub const TOOL: Tool = Tool {
+    name: "read_file",
+    description: "Read a file, a range of its lines, or one function or class by `symbol`. A source file that is too long \
+        gives its outline with line ranges. Give `repo` and `path`, or a GitHub `url`.",
+    fields,
+    required: &[],
+    default_tokens: 4000,
+    uses_model: false,
+    run: |call| Box::pin(run(call)),
+};
+
+fn fields() -> Value {
+    json!({
+        "repo": {"type": "string", "description": "owner/name or owner/name@ref"},
+        "path": {"type": "string"},
+        "url": {"type": "string"},
+        "symbol": {"type": "string", "description": "A name defined in the file, such as pay or Cart.pay"},
+        "start_line": {"type": "integer"},
+        "end_line": {"type": "integer"},
+    })
+}
+
+async fn run(mut call: Call<'_>) -> Result<String> {
+    let symbol: Option<String> = call.arguments.take("symbol")?;
+    let request: Request = call.arguments.request()?;
+    let has_range = request.start_line.or(request.end_line).is_some();
+    if has_range && symbol.is_some() {
+        return Err(Error::invalid("give either `symbol` or a range of lines"));
+    }
+    let reply = file(call.services, call.job, request).await?;
+    call.write(move |page| write(page, &reply, symbol.as_deref(), has_range)).await?
+}
+
+fn write(mut page: Page, reply: &Reply, symbol: Option<&str>, has_range: bool) -> Result<String> {
+    let Reply { file, path, .. } = reply;
+    page.line(&format!("# {}", origin(&reply.repo, reply.commit.as_deref(), reply.url.as_deref())));
+    page.gap("read", &reply.report);
+    let (Some(text), Some(first), Some(total)) = (&file.content, file.start_line, file.total_lines) else {
+        return Ok(page.close(&one_line(&format!("{path} {}", why_no_text(file)))));
+    };
+    page.line(&format!("## {} ({total} lines){}", one_line(path), marks(file.redacted, file.lossy)));
+    let mut lines: Vec<_> = (first..).zip(text.lines()).collect();
+    let is_whole = !has_range && lines.len() == total as usize;
+    if let Some(symbol) = symbol {
+        let all = definitions(path, text);
+        let ranges = named(&all, symbol).ok_or_else(|| unknown_symbol(path, symbol, &all))?;
+        lines.retain(|(number, _)| ranges.iter().any(|range| range.contains(&(number + 1 - first))));
+    }
+
+    let blank = page.clone();
+    let fitted = page.fill(lines.iter().map(|(number, line)| format!("{number} {line}")));
+    let (Some((next, _)), Some((last, _))) = (lines.get(fitted), lines.last()) else { return Ok(page.finish()) };
+    let outline = if is_whole && symbol.is_none() { definitions(path, text) } else { Vec::new() };
+    Ok(if outline.is_empty() {
+        page.close(&format!("cut at max_tokens: call again with start_line {next} and end_line {last}"))
+    } else {
+        write_outline(blank, &outline)
+    })
+}
+
+/// The top of a long source file is mostly imports. Its outline lets the next call be exact.
+fn write_outline(mut page: Page, all: &[Definition]) -> String {
+    let advice = "too long to show, so this is its outline: call again with symbol, or start_line and end_line";
+    let line = |it: &Definition| {
+        format!("{}{}-{} {}", " ".repeat(it.depth as usize), it.start_line, it.end_line, one_line(&it.name))
+    };
+    if page.offer(&all.iter().map(line).collect::<Vec<_>>().join("\n")) {
+        return page.close(advice);
+    }
+    let shown = page.fill(all.iter().filter(|it| it.depth == 0).map(line));
+    page.close(&format!("{advice}; {} more definitions did not fit", all.len() - shown))
+}
+
+/// The lines of every definition of that name, such as a function's overloads or a type's `impl` blocks.
+fn named(all: &[Definition], symbol: &str) -> Option<Vec<std::ops::RangeInclusive<u32>>> {
+    let symbol = symbol.trim().trim_end_matches("()");
+    let mut names = symbol.rsplit(['.', ':', '#']).filter(|name| !name.is_empty());
+    let (name, owner) = (names.next()?, names.next());
+    let mut found: Vec<_> = all.iter().filter(|it| it.name == symbol || it.name == name).collect();
+    let is_owned = |it: &&Definition| it.parent.is_some_and(|parent| Some(all[parent].name.as_str()) == owner);
+    if found.iter().any(is_owned) {
+        found.retain(is_owned);
+    }
+    (!found.is_empty()).then(|| found.iter().map(|it| it.comment_line..=it.end_line).collect())
+}
+
+fn unknown_symbol(path: &str, symbol: &str, all: &[Definition]) -> Error {
+    if !syntax::is_parsed(path) {
+        return Error::invalid("definitions cannot be found in this kind of file; use grep, then `start_line`");
+    }
+    let names: Vec<_> = all.iter().take(SUGGESTIONS).map(|it| it.name.as_str()).collect();
+    let more = if all.len() > SUGGESTIONS { " and more" } else { "" };
+    let has = if all.is_empty() { "it has none".into() } else { format!("it has {}{more}", names.join(", ")) };
+    Error::not_found(format!("{path} has no definition of `{symbol}`; {has}. retrieve finds one in any file"))
+}
+
+fn why_no_text(file: &File) -> String {
+    let (size, target) = (file.size.unwrap_or_default(), file.target.as_deref().unwrap_or("an unknown commit"));
+    match file.kind {
+        Kind::Text => "is empty".into(),
+        Kind::Binary => format!("is binary, {size} bytes"),
+        Kind::Symlink => format!("is a symlink to {target}"),
+        Kind::Submodule => format!("is a submodule at {target}; .gitmodules names its repository"),
+        Kind::Lfs => format!("is {size} bytes kept in Git LFS, which Sluice does not read"),
+        Kind::Directory => "is a folder; use list_tree".into(),
+        Kind::TooLarge => format!("is {size} bytes, over the service's limit for one file"),
+        Kind::Withheld => "is withheld, because such files hold secrets".into(),
+    }
+}
