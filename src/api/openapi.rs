@@ -1,14 +1,98 @@
-//! The OpenAPI document, derived from the handlers.
+//! The OpenAPI document, derived from the handlers, and Swagger UI. What every job shares is added here, once.
 
 use std::sync::Arc;
 
 use axum::Router;
-use utoipa::openapi::{Info, OpenApi};
-use utoipa_swagger_ui::SwaggerUi;
+use axum::middleware::map_response;
+use axum::response::Response;
+use http::{HeaderValue, header};
+use serde_json::{Value, json};
+use utoipa::openapi::OpenApi;
+use utoipa_swagger_ui::{Config, SwaggerUi};
 
+use super::problem;
 use crate::services::Services;
 
-pub fn routes(mut document: OpenApi) -> Router<Arc<Services>> {
-    document.info = Info::new("Sluice", env!("CARGO_PKG_VERSION"));
-    SwaggerUi::new("/docs").url("/openapi.json", document).into()
+/// Swagger UI styles its elements inline and draws its icons from data addresses.
+const POLICY: &str =
+    "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'";
+
+/// How any job can fail: the status, a name for the response, and when it is given.
+const FAILURES: &[(u16, &str, &str)] = &[
+    (400, "InvalidRequest", "A field is missing, unknown or outside its limits; `detail` names it"),
+    (401, "Unauthorized", "The API key or the GitHub token is missing or wrong"),
+    (403, "Forbidden", "The origin, the host or the GitHub token is not allowed"),
+    (404, "NotFound", "It does not exist, or the caller may not know that it does"),
+    (408, "RequestTimeout", "The body did not arrive in time"),
+    (413, "TooLarge", "The body or the repository is over a stated limit"),
+    (429, "RateLimited", "A quota is spent"),
+    (500, "Internal", "A fault in Sluice; its log has the cause"),
+    (501, "NotConfigured", "A setting that this job needs is missing"),
+    (502, "UpstreamError", "GitHub, the model or another outside service failed"),
+    (503, "Unavailable", "The queue is full, the repository is still being indexed, or the replica is shutting down"),
+    (504, "DeadlineExceeded", "The deadline passed first"),
+];
+/// Only for jobs that take a `cursor`.
+const CONFLICT: (u16, &str, &str) = (409, "Conflict", "What `cursor` or `head_sha` refers to has changed");
+
+pub fn routes(derived: OpenApi) -> Router<Arc<Services>> {
+    // The base layout has no badge, which would send the document's address to an outside validator.
+    let config = Config::from("/openapi.json").use_base_layout().validator_url("none").try_it_out_enabled(true);
+    let pages = SwaggerUi::new("/docs").external_url_unchecked("/openapi.json", complete(&derived)).config(config);
+    Router::from(pages).layer(map_response(async |mut response: Response| {
+        response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
+        response
+    }))
+}
+
+fn complete(derived: &OpenApi) -> Value {
+    let mut document = json!(derived);
+    document["info"] = json!({
+        "title": "Sluice",
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": include_str!("openapi.md"),
+        "license": {"name": "Apache-2.0", "identifier": "Apache-2.0"},
+    });
+    let components = &mut document["components"];
+    components["securitySchemes"] = json!({
+        "api_key": {"type": "http", "scheme": "bearer", "description": "One of `auth.keys`, if the service has any"},
+        "github_token": {"type": "apiKey", "in": "header", "name": "X-GitHub-Token",
+            "description": "Runs the request as this GitHub identity, on its quota"},
+    });
+    components["responses"] =
+        FAILURES.iter().chain([&CONFLICT]).map(|&(status, name, when)| (name, failure(status, when))).collect();
+
+    let schemas = components["schemas"].clone();
+    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
+    paths.filter_map(|path| path.get_mut("post")).for_each(|job| complete_job(job, &schemas));
+    document
+}
+
+fn complete_job(job: &mut Value, schemas: &Value) {
+    job["security"] = json!([{}, {"api_key": []}, {"github_token": []}, {"api_key": [], "github_token": []}]);
+    let body = &mut job["requestBody"]["content"]["application/json"];
+    let request =
+        &schemas[body["schema"]["$ref"].as_str().and_then(|name| name.rsplit('/').next()).unwrap_or_default()];
+    if let Some(example) = request["examples"].get(0) {
+        body["example"] = example.clone();
+    }
+    // A route with a default response fails in a form of its own.
+    let Some(responses) = job["responses"].as_object_mut().filter(|responses| !responses.contains_key("default"))
+    else {
+        return;
+    };
+    for (status, name, _) in FAILURES.iter().chain(request["properties"].get("cursor").map(|_| &CONFLICT)) {
+        responses.entry(status.to_string()).or_insert(json!({"$ref": format!("#/components/responses/{name}")}));
+    }
+    responses.sort_keys();
+}
+
+fn failure(status: u16, when: &str) -> Value {
+    let mut response = json!({"description": when, "content": {problem::CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}});
+    if matches!(status, 429 | 503) {
+        let wait =
+            json!({"description": "Seconds to wait", "required": true, "schema": {"type": "integer", "minimum": 1}});
+        response["headers"] = json!({"Retry-After": wait});
+    }
+    response
 }
