@@ -7,6 +7,7 @@ mod grep;
 mod issue;
 mod list_tree;
 mod page;
+mod pull_request;
 mod read_file;
 mod retrieve;
 mod tools;

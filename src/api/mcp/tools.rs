@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::page::Page;
-use super::{grep, issue, list_tree, read_file, retrieve};
+use super::{grep, issue, list_tree, pull_request, read_file, retrieve};
 use crate::caller::Caller;
 use crate::error::{Error, Result};
 use crate::fields::{self, within};
@@ -20,7 +20,8 @@ use crate::services::Services;
 const BUDGETS: std::ops::RangeInclusive<usize> = 300..=100_000;
 const TIME_TO_WRITE: Duration = Duration::from_secs(1);
 
-static TOOLS: &[Tool] = &[retrieve::TOOL, grep::TOOL, read_file::TOOL, list_tree::TOOL, issue::TOOL];
+static TOOLS: &[Tool] =
+    &[retrieve::TOOL, grep::TOOL, read_file::TOOL, list_tree::TOOL, issue::TOOL, pull_request::TOOL];
 
 pub struct Tool {
     pub name: &'static str,
