@@ -16,15 +16,12 @@ use crate::snapshot::{Key, Snapshot, Snapshots};
 
 /// How long GitHub may take when a stale answer is at hand.
 const PATIENCE_WHEN_HELD: Duration = Duration::from_secs(3);
-const MOST_REMEMBERED: u64 = 10_000;
 
 #[derive(Clone)]
 pub struct Repos {
     pub snapshots: Snapshots,
     github: GitHub,
     cpu: Cpu,
-    /// Where each ref of a public repository pointed when it was last served.
-    served: moka::sync::Cache<(u64, Target), Revision>,
     to_warm: Vec<Reference>,
     build_time: Duration,
 }
@@ -78,12 +75,10 @@ impl Repos {
     pub fn new(settings: &Settings, github: &GitHub, snapshots: Snapshots, cpu: &Cpu) -> Result<Self, SettingsError> {
         let listed = settings.repos.iter().map(|text| Reference::parse(text, github.web_host()));
         let local = settings.local.keys().map(|name| Ok(Reference::Local(name.clone())));
-        let max_stale = Duration::from_secs(settings.github.max_stale_secs);
         Ok(Self {
             snapshots,
             github: github.clone(),
             cpu: cpu.clone(),
-            served: moka::sync::Cache::builder().max_capacity(MOST_REMEMBERED).time_to_live(max_stale).build(),
             to_warm: local
                 .chain(listed)
                 .collect::<Result<_>>()
@@ -102,7 +97,7 @@ impl Repos {
             Reference::Local(name) => return self.locate_local(job, name),
             Reference::GitHub(link) => link,
         };
-        let asking = match self.last_served(job, link) {
+        let asking = match self.last_held(job, link) {
             Some(_) => job.impatient().within(PATIENCE_WHEN_HELD.min(job.remaining() / 2)),
             None => job.clone(),
         };
@@ -116,23 +111,12 @@ impl Repos {
 
     pub async fn open(&self, job: &Job, reference: &Reference) -> Result<(Located, Arc<Snapshot>)> {
         let located = self.locate(job, reference).await?;
-        let snapshot = self.snapshot(job, &located.origin).await;
-        let (Reference::GitHub(link), Origin::GitHub { repo, commit }) = (reference, &located.origin) else {
-            return Ok((located, snapshot?));
+        let located = match (self.snapshot(job, &located.origin).await, reference) {
+            (Ok(snapshot), _) => return Ok((located, snapshot)),
+            (Err(error), Reference::GitHub(link)) => self.stale_instead(job, link, error)?,
+            (Err(error), Reference::Local(_)) => return Err(error),
         };
-        match snapshot {
-            Ok(snapshot) => {
-                if located.stale.is_none() && !repo.private {
-                    let revision = Revision { commit: commit.clone(), path: located.path.clone() };
-                    self.served.insert((repo.id, link.target.clone()), revision);
-                }
-                Ok((located, snapshot))
-            }
-            Err(error) => {
-                let located = self.stale_instead(job, link, error)?;
-                self.snapshot(job, &located.origin).await.map(|snapshot| (located, snapshot))
-            }
-        }
+        self.snapshot(job, &located.origin).await.map(|snapshot| (located, snapshot))
     }
 
     /// Builds it if need be. An origin comes from an access check.
@@ -170,7 +154,7 @@ impl Repos {
             let (owner, name) = key.name.split_once('/')?;
             let name = RepoName::new(owner, name)?;
             let repo = match self.github.repository(job, &name).await {
-                Err(error) if error.is_outage() => self.github.last_seen_public(job, &name),
+                Err(error) if error.is_outage() => self.github.last_seen_public(job, &name, &Target::DefaultBranch).map(|(repo, _)| repo),
                 checked => checked.ok(),
             };
             Some(Origin::GitHub { repo: repo.filter(|repo| repo.id == key.repo_id)?, commit: key.sha })
@@ -201,14 +185,14 @@ impl Repos {
         Ok(Located { origin, path: String::new(), stale: None })
     }
 
-    fn last_served(&self, job: &Job, link: &Link) -> Option<Located> {
-        let repo = self.github.last_seen_public(job, &link.repo)?;
-        let revision = self.served.get(&(repo.id, link.target.clone()))?;
-        Some(Located::new(repo, revision)).filter(|located| self.is_held(&located.origin))
+    fn last_held(&self, job: &Job, link: &Link) -> Option<Located> {
+        let (repo, revisions) = self.github.last_seen_public(job, &link.repo, &link.target)?;
+        let held = revisions.into_iter().find(|revision| self.snapshots.is_held(repo.id, &revision.commit))?;
+        Some(Located::new(repo, held))
     }
 
     fn stale_instead(&self, job: &Job, link: &Link, error: Error) -> Result<Located> {
-        let Some(held) = self.last_served(job, link).filter(|_| error.is_outage()) else { return Err(error) };
+        let Some(held) = self.last_held(job, link).filter(|_| error.is_outage()) else { return Err(error) };
         let detail = format!("{} was read at the last commit seen, because {error}", link.repo);
         Ok(Located { stale: Some(Report::partial("stale", detail)), ..held })
     }

@@ -1,7 +1,6 @@
 //! Downloads a commit's tarball to a temporary file, once for the fleet.
 
 use std::io::{self, BufReader, Read, Seek};
-use std::time::Duration;
 
 use flate2::bufread::GzDecoder;
 use http::Method;
@@ -65,9 +64,12 @@ impl GitHub {
         job.costs.github_calls.add(1);
         let mut exchange = slot.send(pool.request(Method::GET, link.clone())).await?;
         let status = exchange.status();
-        let throttled = (status == 429).then_some(Duration::from_secs(60));
-        if let Some(wait) = retry_after(exchange.headers()).or(throttled) {
-            self.download_pause.extend(wait).await;
+        let pause = match retry_after(exchange.headers()) {
+            Some(wait) => Some(self.download_pause.extend(wait).await),
+            None if status == 429 => Some(self.download_pause.back_off().await),
+            None => None,
+        };
+        if let Some(wait) = pause {
             return Err(Failure::transient(refusal::paused(wait)));
         }
         if !status.is_success() {

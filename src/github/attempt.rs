@@ -153,10 +153,8 @@ impl Call {
     async fn refused(&self, refusal: Refusal, token: Option<&Secret>) -> Failure {
         let is_callers = self.job.caller.github_token.is_some();
         match refusal {
-            Refusal::Pause(wait) => {
-                self.identity.pause.extend(wait).await;
-                Failure::transient(refusal::paused(wait))
-            }
+            Refusal::Pause(wait) => Failure::transient(refusal::paused(self.identity.pause.extend(wait).await)),
+            Refusal::Throttled => Failure::transient(refusal::paused(self.identity.pause.back_off().await)),
             Refusal::Spent(wait) => Failure::transient(self.quota_spent(wait)),
             Refusal::BadToken if is_callers => {
                 Error::new(Code::Unauthorized, "GitHub refused the token in `X-GitHub-Token`").into()

@@ -12,14 +12,14 @@ use url::Url;
 use super::attempt::{Reply, join};
 use super::identity::{Credential, Identities, Identity};
 use super::request::{Keep, Privacy};
-use super::{Repository, Request, refusal};
+use super::sightings::Sightings;
+use super::{Request, refusal};
 use crate::config::{GitHubSettings, Settings, SettingsError, SnapshotSettings};
 use crate::error::{Error, Result};
 use crate::job::Job;
 use crate::upstream::{Entry, Key, Merger, Pause, Service, Upstream};
 
 const MOST_REDIRECTS: usize = 3;
-const MOST_REPOSITORIES: u64 = 10_000;
 
 static MARKED_PRIVATE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""(?:private|isPrivate)":true"#).expect("a valid pattern"));
@@ -35,8 +35,7 @@ pub struct Client {
     pub(super) upstream: Upstream,
     pub(super) identities: Identities,
     pub(super) download_pause: Pause,
-    /// By lower-case name, for as long as a stale answer is allowed.
-    pub(super) seen_public: moka::sync::Cache<String, Repository>,
+    pub(super) sightings: Sightings,
     graphql_url: Url,
     merger: Merger<Entry>,
 }
@@ -52,9 +51,6 @@ impl std::ops::Deref for GitHub {
 impl GitHub {
     pub fn new(all: &Settings, upstream: &Upstream) -> Result<Self, SettingsError> {
         let settings = &all.github;
-        let seen_public = moka::sync::Cache::builder()
-            .max_capacity(MOST_REPOSITORIES)
-            .time_to_live(Duration::from_secs(settings.max_stale_secs));
         Ok(Self(Arc::new(Client {
             settings: settings.clone(),
             limits: all.snapshot.clone(),
@@ -62,7 +58,7 @@ impl GitHub {
             upstream: upstream.clone(),
             identities: Identities::new(settings, upstream)?,
             download_pause: Pause::new("downloads", &upstream.fleet),
-            seen_public: seen_public.build(),
+            sightings: Sightings::load(all),
             graphql_url: settings.graphql_url.clone().unwrap_or_else(|| graphql_beside(&settings.api_url)),
             merger: Merger::new("GitHub"),
         })))

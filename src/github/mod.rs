@@ -19,6 +19,7 @@ mod refusal;
 mod repository;
 mod request;
 mod search;
+mod sightings;
 mod tree;
 
 pub use blobs::{Blob, BlobName, Wanted, blob_sha};

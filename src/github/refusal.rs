@@ -11,14 +11,14 @@ use super::attempt::quota_reading;
 use crate::error::{Code, Error};
 use crate::upstream::retry_after;
 
-/// GitHub's advice for a secondary limit that names no time.
-const DEFAULT_PAUSE: Duration = Duration::from_secs(60);
 const LONGEST_MESSAGE: usize = 300;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Refusal {
     /// A secondary limit: no call of any kind for this long.
     Pause(Duration),
+    /// A secondary limit that names no time.
+    Throttled,
     /// This bucket is empty for this long.
     Spent(Duration),
     BadToken,
@@ -66,7 +66,7 @@ impl Refusal {
         Some(match (told, empty_for) {
             (Some(wait), _) => Self::Pause(wait),
             (None, Some(wait)) => Self::Spent(wait),
-            _ if says_limited || status == StatusCode::TOO_MANY_REQUESTS => Self::Pause(DEFAULT_PAUSE),
+            _ if says_limited || status == StatusCode::TOO_MANY_REQUESTS => Self::Throttled,
             _ => Self::Denied(complaint.text()),
         })
     }
@@ -116,7 +116,7 @@ mod tests {
         let seconds = Duration::from_secs;
         assert_eq!(refusal(403, &[("retry-after", "2")], "{}"), Some(Refusal::Pause(seconds(2))));
         assert_eq!(refusal(403, &empty, "{}"), Some(Refusal::Spent(seconds(30))));
-        assert_eq!(refusal(403, &[], r#"{"message": "a secondary rate limit"}"#), Some(Refusal::Pause(seconds(60))));
+        assert_eq!(refusal(403, &[], r#"{"message": "a secondary rate limit"}"#), Some(Refusal::Throttled));
         assert_eq!(refusal(403, &[], r#"{"message": "No"}"#), Some(Refusal::Denied("No".into())));
         assert_eq!(refusal(403, &[], r#"{"message": "blocked", "block": {}}"#), None);
         assert_eq!(refusal(200, &empty, r#"{"errors": [{"type": "RATE_LIMIT"}]}"#), Some(Refusal::Spent(seconds(30))));

@@ -51,10 +51,9 @@ impl GitHub {
         let request = Request::rest(["repos"].into_iter().chain(name.as_str().split('/'))).marks_privacy();
         let found = self.json::<Repository>(job, request).await;
         match &found {
-            Ok(repo) if !repo.private => self.seen_public.insert(repo.full_name.to_lowercase(), repo.clone()),
-            Ok(repo) => self.seen_public.invalidate(&repo.full_name.to_lowercase()),
-            Err(error) if error.code == Code::NotFound => self.seen_public.invalidate(name.as_str()),
-            Err(_) => {}
+            Ok(repo) if repo.private => [name.as_str(), &repo.full_name].into_iter().for_each(|name| self.sightings.forget(name)),
+            Err(error) if error.code == Code::NotFound => self.sightings.forget(name.as_str()),
+            _ => {}
         }
         match found {
             Ok(repo) if job.caller.may_see(&repo.full_name, repo.private) => Ok(repo),
@@ -63,50 +62,61 @@ impl GitHub {
         }
     }
 
-    /// What stands in for the access check while GitHub cannot be asked.
-    pub fn last_seen_public(&self, job: &Job, name: &RepoName) -> Option<Repository> {
-        self.seen_public.get(name.as_str()).filter(|repo| job.caller.may_see(&repo.full_name, false))
+    /// What stands in for the access check and for `resolve` while GitHub cannot be asked: the repository if it was
+    /// last seen public, and what the target has meant, newest first.
+    pub fn last_seen_public(&self, job: &Job, name: &RepoName, target: &Target) -> Option<(Repository, Vec<Revision>)> {
+        let (repo, sightings) = self.sightings.of(name.as_str()).filter(|_| job.caller.may_see(name.as_str(), false))?;
+        let readings = readings(target);
+        let revisions = sightings.into_iter().filter_map(|sighting| {
+            let (_, path) = readings.iter().find(|(git_ref, _)| *git_ref == sighting.git_ref)?;
+            Some(Revision { commit: sighting.commit, path: path.clone() })
+        });
+        Some((repo, revisions.collect()))
     }
 
     pub async fn resolve(&self, job: &Job, repo: &Repository, target: &Target) -> Result<Revision> {
-        let root = |commit| Revision { commit, path: String::new() };
-        let segments = match target {
-            Target::DefaultBranch | Target::Issue(_) => return self.commit(job, repo, "HEAD").await.map(root),
-            Target::Ref(name) => return self.commit(job, repo, name).await.map(root),
-            Target::Pull(number) => return self.commit(job, repo, &format!("refs/pull/{number}/head")).await.map(root),
-            Target::RefAndPath { segments, .. } => segments,
-        };
-        // Git allows no branch `a/b` beside a branch `a`, so the first ref that exists is the one.
-        let shortest = if segments[0] == "refs" { 3 } else { 1 };
-        for length in shortest..=segments.len().min(MOST_REF_SEGMENTS) {
-            match self.commit(job, repo, &segments[..length].join("/")).await {
-                Ok(commit) => return Ok(Revision { commit, path: segments[length..].join("/") }),
-                Err(error) if error.code == Code::NotFound => {}
-                Err(error) => return Err(error),
+        let mut tried = Vec::new();
+        for (git_ref, path) in readings(target) {
+            if let Some(commit) = self.commit(job, repo, &git_ref).await? {
+                self.sightings.record(repo, &git_ref, &commit);
+                return Ok(Revision { commit, path });
             }
+            tried.push(git_ref);
         }
-        Err(Error::not_found(format!(
-            "`{}` starts with no branch, tag or commit of {}",
-            segments.join("/"),
-            repo.full_name
-        )))
+        Err(Error::not_found(format!("{} has no branch, tag or commit `{}`", repo.full_name, tried.join("` or `"))))
     }
 
-    async fn commit(&self, job: &Job, repo: &Repository, git_ref: &str) -> Result<String> {
-        let missing = || Error::not_found(format!("{} has no branch, tag or commit `{git_ref}`", repo.full_name));
-        let path = ["commits"].into_iter().chain(valid_ref(git_ref).ok_or_else(missing)?.split('/'));
+    async fn commit(&self, job: &Job, repo: &Repository, git_ref: &str) -> Result<Option<String>> {
+        let Some(git_ref) = valid_ref(git_ref) else { return Ok(None) };
+        let path = ["commits"].into_iter().chain(git_ref.split('/'));
         let read = |body: Bytes| is_sha(body.trim_ascii()).then(|| body.slice_ref(body.trim_ascii()));
         let request = Request { accept: "application/vnd.github.sha", read, ..Request::under(repo, path) };
         let request = if is_sha(git_ref.as_bytes()) { request.immutable(repo) } else { request };
         match self.bytes(job, request).await {
-            Ok(sha) => Ok(String::from_utf8_lossy(&sha).into()),
-            Err(error) => Err(match error.code {
-                Code::NotFound | Code::InvalidRequest => missing(),
-                Code::Conflict => Error::not_found(format!("{} has no commits yet", repo.full_name)),
-                _ => error,
-            }),
+            Ok(sha) => Ok(Some(String::from_utf8_lossy(&sha).into())),
+            Err(error) => match error.code {
+                Code::NotFound | Code::InvalidRequest => Ok(None),
+                Code::Conflict => Err(Error::not_found(format!("{} has no commits yet", repo.full_name))),
+                _ => Err(error),
+            },
         }
     }
+}
+
+/// The ways to read a target as a ref and a path. Git allows no branch `a/b` beside a branch `a`, so the first whose ref
+/// exists is the one.
+fn readings(target: &Target) -> Vec<(String, String)> {
+    let git_ref = match target {
+        Target::DefaultBranch | Target::Issue(_) => "HEAD".into(),
+        Target::Ref(name) => name.clone(),
+        Target::Pull(number) => format!("refs/pull/{number}/head"),
+        Target::RefAndPath { segments, .. } => {
+            let shortest = if segments[0] == "refs" { segments.len().min(3) } else { 1 };
+            let split = |length| (segments[..length].join("/"), segments[length..].join("/"));
+            return (shortest..=segments.len().min(MOST_REF_SEGMENTS)).map(split).collect();
+        }
+    };
+    vec![(git_ref, String::new())]
 }
 
 pub(super) fn is_sha(text: &[u8]) -> bool {

@@ -116,6 +116,26 @@ async fn in_an_outage_a_held_public_repository_is_stale_and_a_private_one_is_clo
 }
 
 #[tokio::test]
+async fn a_stale_answer_survives_a_restart_and_a_push_that_cannot_be_downloaded() {
+    let (github, cache) = (shop().await, tempfile::tempdir().unwrap());
+    let settings = [("cache.dir", cache.path().to_str().unwrap()), ("github.freshness_secs", "0")];
+    let ask = async |sluice: &Sluice| sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await;
+    let first = Sluice::start(&github, &settings).await;
+    let held = ask(&first).await.ok();
+
+    github.push("acme/shop", &[("new.py", "coupon = 2\n")]);
+    github.fail("/codeload/", usize::MAX, Fault::Status(502));
+    let undownloaded = ask(&first).await.ok();
+    github.fail("/", usize::MAX, Fault::Status(502));
+    let restarted = ask(&Sluice::start(&github, &settings).await).await.ok();
+    for stale in [undownloaded, restarted] {
+        assert_eq!((&stale["reason"], &stale["contexts"]), (&json!("stale"), &held["contexts"]));
+    }
+    let strict = Sluice::start(&github, &[settings[0], ("github.max_stale_secs", "0")]).await;
+    ask(&strict).await.problem(502, "upstream_error");
+}
+
+#[tokio::test]
 async fn an_archive_link_to_another_host_is_not_followed() {
     let (github, elsewhere) = (shop().await, shop().await);
     let link = format!("{}/codeload/1/main", elsewhere.url);
