@@ -154,7 +154,9 @@ impl Repos {
             let (owner, name) = key.name.split_once('/')?;
             let name = RepoName::new(owner, name)?;
             let repo = match self.github.repository(job, &name).await {
-                Err(error) if error.is_outage() => self.github.last_seen_public(job, &name, &Target::DefaultBranch).map(|(repo, _)| repo),
+                Err(error) if error.is_outage() => {
+                    self.github.last_seen_public(job, &name, &Target::DefaultBranch).map(|(repo, _)| repo)
+                }
                 checked => checked.ok(),
             };
             Some(Origin::GitHub { repo: repo.filter(|repo| repo.id == key.repo_id)?, commit: key.sha })

@@ -6,41 +6,36 @@
 
 use std::collections::HashMap;
 use std::convert::Infallible;
-use std::error::Error as _;
 use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use bytes::{Bytes, BytesMut};
-use futures::StreamExt;
 use futures::future::BoxFuture;
-use http_body_util::{BodyExt, LengthLimitError};
+use http_body_util::BodyExt;
 use prometheus::IntCounterVec;
 use serde::Deserialize;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tower::{Layer, Service, ServiceExt};
 
+use super::body;
+use super::buffer::Buffer;
 use super::server::last_call;
-use super::{body, problem};
 use crate::caller::Caller;
-use crate::config::{MB, ServerSettings};
+use crate::config::ServerSettings;
 use crate::error::{Code, Error, Result};
 use crate::fields::within;
 use crate::gate::{Gate, Permit, Share};
 use crate::job::Job;
 use crate::services::Services;
 
-/// The part of the gate that answers and analyses may fill.
+/// The part of the gate that jobs which wait for a model may fill.
 const MODEL_SHARE: f64 = 0.5;
-/// A body this small needs no room in the buffer, so large uploads cannot keep ordinary requests out.
-const SMALL_BODY_BYTES: usize = 16 << 10;
 /// Jobs watch their own deadline and say what they were waiting for. This is the backstop.
-const GRACE: Duration = Duration::from_millis(250);
+pub const GRACE: Duration = Duration::from_millis(250);
 
 #[derive(Clone)]
 pub struct AdmissionLayer(Arc<Door>);
@@ -55,13 +50,13 @@ struct Door {
     gate: Gate,
     model_jobs: Share,
     keys: HashMap<String, Share>,
-    buffer: Arc<Semaphore>,
+    buffer: Buffer,
     settings: ServerSettings,
     draining: CancellationToken,
     key_usage: IntCounterVec,
 }
 
-/// Lives until the reply's last byte has been taken, or the caller has gone.
+/// Lives until the work is done, or the caller has gone.
 struct Visit {
     _permit: Permit,
     job: Job,
@@ -73,6 +68,7 @@ struct Visit {
 #[serde(default)]
 struct Peek {
     deadline_ms: Option<u64>,
+    mode: Option<String>,
     params: Option<ToolCall>,
 }
 
@@ -80,6 +76,7 @@ struct Peek {
 #[serde(default)]
 struct ToolCall {
     name: String,
+    arguments: Option<Box<Peek>>,
 }
 
 impl AdmissionLayer {
@@ -90,7 +87,7 @@ impl AdmissionLayer {
         Self(Arc::new(Door {
             model_jobs: gate.share(MODEL_SHARE),
             keys: keys.collect(),
-            buffer: Arc::new(Semaphore::new((settings.max_buffered_mb * MB) as usize)),
+            buffer: Buffer::new(&settings),
             key_usage: services.metrics.key_usage.clone(),
             draining: services.draining.clone(),
             settings,
@@ -134,13 +131,17 @@ impl Door {
         let (arrived, (mut head, body)) = (Instant::now(), request.into_parts());
         let caller =
             head.extensions.remove::<Caller>().ok_or_else(|| Error::internal("admit", "no caller is named"))?;
-        let (bytes, _room) = self.read(body).await?;
+        let (bytes, room) = self.buffer.read_request(body).await?;
 
         // A body that cannot be read here is the handler's to explain.
         let peek: Peek = body::json(&bytes).unwrap_or_default();
-        let name = peek.params.as_ref().map_or(head.uri.path().trim_start_matches("/v1/"), |call| &call.name);
-        let uses_model = matches!(name, "answer" | "analyze");
-        let job = Job::since(arrived, caller, self.time_limit(peek.deadline_ms, uses_model)?);
+        let (name, fields) = match peek.params {
+            Some(ToolCall { name, arguments }) => (name, *arguments.unwrap_or_default()),
+            None => (head.uri.path().trim_start_matches("/v1/").to_owned(), peek),
+        };
+        let uses_model =
+            matches!(name.as_str(), "answer" | "analyze") || fields.mode.as_deref() == Some("professional");
+        let job = Job::since(arrived, caller, time_limit(&self.settings, fields.deadline_ms, uses_model)?);
 
         let shares = self.keys.get(&job.caller.grant.name).into_iter().chain(uses_model.then_some(&self.model_jobs));
         let permit = self.gate.admit_within(&shares.collect::<Vec<_>>(), job.deadline).await?;
@@ -155,13 +156,17 @@ impl Door {
             () = sleep_until(backstop) => return Err(Error::deadline("the job to finish")),
             () = self.out_of_drain_time() => return Err(Error::new(Code::Draining, "this replica shut down; try again")),
         };
-        // `map_err` keeps the body's length known, and its closure lives exactly as long as the body.
-        Ok(response.map(|body| {
-            Body::new(body.map_err(move |error| {
-                let _ = &visit;
-                error
-            }))
-        }))
+        drop(room);
+        let (head, body) = response.into_parts();
+        if body.size_hint().exact().is_some() {
+            return Ok(Response::from_parts(head, self.buffer.hold_reply(body).await?));
+        }
+        // A stream is still at work, so it keeps its permit: the closure lives exactly as long as the body.
+        let stream = body.map_frame(move |frame| {
+            let _ = &visit;
+            frame
+        });
+        Ok(Response::from_parts(head, Body::new(stream)))
     }
 
     /// Long jobs get half of the last call to return what they have. The other half is for telling the rest why not.
@@ -169,41 +174,12 @@ impl Door {
         self.draining.cancelled().await;
         sleep(last_call(&self.settings) / 2).await;
     }
+}
 
-    fn time_limit(&self, asked_ms: Option<u64>, uses_model: bool) -> Result<Duration> {
-        let ServerSettings { deadline_ms, model_deadline_ms, max_deadline_ms, .. } = self.settings;
-        let asked_ms = asked_ms.map(|ms| within("`deadline_ms`", ms, 1..=max_deadline_ms)).transpose()?;
-        Ok(Duration::from_millis(asked_ms.unwrap_or(if uses_model { model_deadline_ms } else { deadline_ms })))
-    }
-
-    async fn read(&self, body: Body) -> Result<(Bytes, OwnedSemaphorePermit)> {
-        let reading = async {
-            let (mut chunks, mut bytes, mut room) = (body.into_data_stream(), BytesMut::new(), self.room_for(0)?);
-            while let Some(chunk) = chunks.next().await {
-                let chunk = chunk.map_err(|error| self.unreadable(&error))?;
-                if bytes.len() + chunk.len() > SMALL_BODY_BYTES {
-                    room.merge(self.room_for(chunk.len())?);
-                }
-                bytes.extend_from_slice(&chunk);
-            }
-            Ok((bytes.freeze(), room))
-        };
-        let limit_ms = self.settings.read_timeout_ms;
-        let late = |_| Error::new(Code::RequestTimeout, format!("the request's body did not arrive in {limit_ms} ms"));
-        timeout(Duration::from_millis(limit_ms), reading).await.map_err(late)?
-    }
-
-    fn room_for(&self, bytes: usize) -> Result<OwnedSemaphorePermit> {
-        let full = |_| Error::new(Code::Overloaded, "too many large requests are waiting; try again shortly");
-        self.buffer.clone().try_acquire_many_owned(bytes as u32).map_err(full)
-    }
-
-    fn unreadable(&self, error: &axum::Error) -> Error {
-        if std::iter::successors(error.source(), |&cause| cause.source()).any(|cause| cause.is::<LengthLimitError>()) {
-            return problem::body_too_large(self.settings.max_body_mb);
-        }
-        Error::invalid("the request's body broke off")
-    }
+pub fn time_limit(settings: &ServerSettings, asked_ms: Option<u64>, uses_model: bool) -> Result<Duration> {
+    let ServerSettings { deadline_ms, model_deadline_ms, max_deadline_ms, .. } = *settings;
+    let asked_ms = asked_ms.map(|ms| within("`deadline_ms`", ms, 1..=max_deadline_ms)).transpose()?;
+    Ok(Duration::from_millis(asked_ms.unwrap_or(if uses_model { model_deadline_ms } else { deadline_ms })))
 }
 
 impl Drop for Visit {

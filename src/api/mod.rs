@@ -3,11 +3,16 @@
 mod admission;
 mod auth;
 mod body;
+mod buffer;
+mod dialect;
 mod diff;
+mod dify;
 mod health;
+pub mod mcp;
 mod observe;
 mod openapi;
 mod origin;
+mod playground;
 mod problem;
 mod pull_request;
 mod read;
@@ -18,7 +23,7 @@ use std::sync::Arc;
 
 use admission::AdmissionLayer;
 use axum::extract::DefaultBodyLimit;
-use axum::middleware::{from_fn_with_state, map_request, map_response_with_state};
+use axum::middleware::{from_fn, from_fn_with_state, map_request, map_response_with_state};
 use axum::{Extension, Router};
 pub use server::Server;
 use tokio_util::sync::CancellationToken;
@@ -38,6 +43,8 @@ type Routes = OpenApiRouter<Arc<Services>>;
 /// The routes that do work: each needs a caller and a turn at the inbound gate.
 fn jobs() -> Routes {
     Routes::new()
+        .route(mcp::PATH, axum::routing::post(mcp::over_http))
+        .routes(routes!(dify::retrieval))
         .routes(routes!(retrieve::retrieve))
         .routes(routes!(read::file))
         .routes(routes!(read::tree))
@@ -51,6 +58,7 @@ fn jobs() -> Routes {
 fn router(services: &Arc<Services>, closing: CancellationToken) -> Router {
     let settings = &services.settings.server;
     let entry = ServiceBuilder::new()
+        .layer(from_fn(dialect::restate))
         .layer(from_fn_with_state(Arc::new(auth::Callers::new(&services.settings)), auth::identify))
         .layer(AdmissionLayer::new(services));
     let (routes, document) = jobs().route_layer(entry).merge(health::routes()).split_for_parts();
@@ -71,6 +79,6 @@ fn router(services: &Arc<Services>, closing: CancellationToken) -> Router {
         .layer(CatchPanicLayer::custom(problem::for_panic))
         .layer(RequestBodyLimitLayer::new((settings.max_body_mb * MB) as usize))
         .layer(DefaultBodyLimit::disable());
-    let routes = routes.merge(openapi::routes(document)).fallback(problem::no_route);
+    let routes = routes.merge(openapi::routes(document)).merge(playground::routes()).fallback(problem::no_route);
     routes.layer(guards).layer(reporting).with_state(services.clone())
 }

@@ -1,44 +1,139 @@
 //! `sluice ask`.
 
-use std::io::Write;
+use std::io::{self, IsTerminal, Write};
 
+use serde_json::json;
+
+use super::highlight::Highlighter;
+use super::terminal::{self, BOLD, DIM, safe, safe_line};
 use super::{Exit, Setup, Stop};
-use crate::retrieve::{Request, retrieve};
+use crate::fields;
+use crate::retrieve::{Context, Reply, Request, retrieve};
 
 /// Ask one question, with no server running
 #[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sluice ask 'How are URLs built?' --repo pallets/flask
+  sluice ask apply_discount --local . --path '!tests'
+  pytest 2>&1 | sluice ask --local .
+  sluice ask 'retry with backoff' --language go --json | jq -r '.contexts[].url'
+
+Exit codes: 0 found, 1 nothing matched, 2 bad input, 3 could not look")]
 pub struct Args {
-    /// A question, a symbol, an error message or a stack trace
-    query: String,
-    /// owner/name, owner/name@ref or a GitHub link
-    #[arg(long, value_name = "REPO")]
+    /// A question, a symbol, an error message or a stack trace; read from standard input if absent or -
+    query: Vec<String>,
+    /// owner/name, owner/name@ref or a GitHub link; with neither this nor --local, all of GitHub is searched
+    #[arg(long, short, alias = "repos")]
     repo: Vec<String>,
+    /// Where to look
+    #[arg(long, alias = "sources", value_delimiter = ',', ignore_case = true, value_parser = ["code", "issues", "repos", "web"])]
+    source: Vec<String>,
+    /// Only code that matches a glob, such as src/**, *.py or !tests
+    #[arg(long, alias = "paths", value_name = "GLOB")]
+    path: Vec<String>,
+    /// Only code in this language
+    #[arg(long, alias = "languages", value_delimiter = ',')]
+    language: Vec<String>,
+    /// How many contexts to show [default: 4]
+    #[arg(long, short = 'n', value_name = "COUNT")]
+    top_n: Option<usize>,
+    /// The most tokens in all the contexts together
+    #[arg(long, value_name = "TOKENS")]
+    max_tokens: Option<usize>,
+    /// With professional, a model plans the searches and judges the results
+    #[arg(long, ignore_case = true, value_parser = ["simple", "professional"], default_value = "simple")]
+    mode: String,
+    /// Show what each score is made of
+    #[arg(long)]
+    explain: bool,
     /// Print the reply as the HTTP API gives it
     #[arg(long)]
     json: bool,
 }
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
+    let query = terminal::words_or_input("QUERY", &args.query)?;
     let services = setup.start().await?;
-    let repos = args.repo.into_iter().chain(setup.local.iter().map(|(name, _)| format!("local:{name}"))).collect();
-    let reply =
-        retrieve(&services, &Setup::job(&services), Request { query: args.query, repos, ..Request::default() }).await?;
-    let mut out = std::io::stdout();
+    let folders = setup.local.iter().map(|(name, _)| format!("local:{name}"));
+    let request: Request = fields::parse(json!({
+        "query": query,
+        "repos": args.repo.iter().cloned().chain(folders).collect::<Vec<_>>(),
+        "sources": args.source.iter().map(|source| source.to_lowercase()).collect::<Vec<_>>(),
+        "mode": args.mode.to_lowercase(),
+        "paths": args.path,
+        "languages": args.language,
+        "top_n": args.top_n,
+        "max_tokens": args.max_tokens,
+        "explain": args.explain,
+    }))?;
+    let job = Setup::job(&services);
+    let reply = terminal::with_progress(&services, "searching", retrieve(&services, &job, request)).await?;
     if args.json {
-        writeln!(out, "{:#}", serde_json::json!(reply))?;
+        terminal::print_json(&reply)?;
     } else {
-        for context in &reply.contexts {
-            writeln!(
-                out,
-                "{}\n{}\n",
-                context.url.as_ref().or(context.path.as_ref()).map_or("", String::as_str),
-                context.context
-            )?;
+        show(&query, &reply.contexts)?;
+    }
+    Ok(conclude(&reply))
+}
+
+fn conclude(reply: &Reply) -> Exit {
+    for (source, fared) in &reply.sources {
+        if let Some(detail) = &fared.report.detail {
+            terminal::note(&format!("{source}: {detail}"));
         }
     }
-    Ok(match (reply.contexts.is_empty(), reply.report.is_complete()) {
+    match (reply.contexts.is_empty(), reply.report.is_complete()) {
         (false, _) => Exit::Done,
-        (true, true) => Exit::Negative,
         (true, false) => Exit::Incomplete,
-    })
+        (true, true) => {
+            terminal::note("nothing matched; try other words, or fewer filters");
+            Exit::Negative
+        }
+    }
+}
+
+/// In a pipe there is no margin, so that the lines are the file's own.
+fn show(query: &str, contexts: &[Context]) -> io::Result<()> {
+    let (mut out, has_margin) = (anstream::stdout().lock(), io::stdout().is_terminal());
+    let highlighter = Highlighter::new(query);
+    for (rank, context) in (1..).zip(contexts) {
+        writeln!(out, "{BOLD}[{rank}] {}{BOLD:#}  {DIM}{}{DIM:#}", safe_line(&place(context)), facts(context))?;
+        if let Some(url) = &context.url {
+            writeln!(out, "{DIM}{}{DIM:#}", safe_line(url))?;
+        }
+        if !context.signals.is_empty() {
+            let signals: Vec<_> = context.signals.iter().map(|(name, value)| format!("{name} {value:.2}")).collect();
+            writeln!(out, "{DIM}{}{DIM:#}", signals.join(", "))?;
+        }
+        let width = context.end_line.map_or(0, |line| line.to_string().len());
+        let lines = highlighter.lines(context.path.as_deref().unwrap_or_default(), &safe(&context.context));
+        for (offset, line) in (0..).zip(lines) {
+            if has_margin {
+                let number = context.start_line.map(|start| (start + offset).to_string()).unwrap_or_default();
+                write!(out, "{DIM}{number:>width$} │{DIM:#} ")?;
+            }
+            writeln!(out, "{line}")?;
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}
+
+fn place(context: &Context) -> String {
+    match (&context.path, context.start_line.zip(context.end_line)) {
+        (Some(path), Some((start, end))) => format!("{path}:{start}-{end}"),
+        _ => context.title.clone().unwrap_or_default(),
+    }
+}
+
+fn facts(context: &Context) -> String {
+    let facts = [
+        context.repo.as_deref().map(safe_line),
+        Some(context.source.to_string()),
+        context.cell.map(|cell| format!("cell {cell}")),
+        Some(format!("score {:.2}", context.score)),
+        context.redacted.then(|| "credential masked".into()),
+        context.lossy.then(|| "not UTF-8".into()),
+    ];
+    facts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

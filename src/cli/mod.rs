@@ -2,10 +2,15 @@
 
 mod ask;
 mod check;
+mod completions;
 mod health;
+mod highlight;
+mod mcp;
 mod pr;
+mod score;
 mod serve;
 mod setup;
+mod terminal;
 
 use std::process::ExitCode;
 
@@ -18,6 +23,10 @@ use crate::error::{Code, Error};
 /// Ranked, cited context from GitHub for coding agents, review bots and RAG pipelines
 #[derive(Parser)]
 #[command(name = "sluice", version, max_term_width = 110)]
+#[command(after_help = "Examples:
+  sluice ask 'How are URLs built?' --repo pallets/flask
+  sluice serve --local demo=.      then open http://127.0.0.1:8080
+  claude mcp add sluice -- sluice mcp")]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -29,9 +38,12 @@ struct Arguments {
 enum Command {
     Serve(serve::Args),
     Ask(ask::Args),
+    Pr(pr::Args),
+    Mcp(mcp::Args),
     Check(check::Args),
     Health(health::Args),
-    Pr(pr::Args),
+    Score(score::Args),
+    Completions(completions::Args),
 }
 
 /// How a command ended. Scripts depend on the numbers.
@@ -71,10 +83,13 @@ pub fn main() -> ExitCode {
 async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
     match command {
         Command::Serve(args) => serve::run(args, setup).await,
+        Command::Mcp(args) => mcp::run(args, setup).await,
+        Command::Completions(args) => completions::run(&args),
         Command::Ask(args) => ask::run(args, setup).await,
         Command::Check(args) => check::run(args, setup).await,
         Command::Health(args) => health::run(args, setup),
         Command::Pr(args) => pr::run(args, setup).await,
+        Command::Score(args) => score::run(args, setup).await,
     }
 }
 
@@ -88,6 +103,6 @@ fn report(stop: Stop) -> Exit {
         }
         Stop::Job(_) | Stop::Io(_) => Exit::Incomplete,
     };
-    eprintln!("error: {stop}");
+    eprintln!("error: {}", terminal::safe(&stop.to_string()));
     exit
 }

@@ -51,7 +51,9 @@ impl GitHub {
         let request = Request::rest(["repos"].into_iter().chain(name.as_str().split('/'))).marks_privacy();
         let found = self.json::<Repository>(job, request).await;
         match &found {
-            Ok(repo) if repo.private => [name.as_str(), &repo.full_name].into_iter().for_each(|name| self.sightings.forget(name)),
+            Ok(repo) if repo.private => {
+                [name.as_str(), &repo.full_name].into_iter().for_each(|name| self.sightings.forget(name))
+            }
             Err(error) if error.code == Code::NotFound => self.sightings.forget(name.as_str()),
             _ => {}
         }
@@ -65,7 +67,8 @@ impl GitHub {
     /// What stands in for the access check and for `resolve` while GitHub cannot be asked: the repository if it was
     /// last seen public, and what the target has meant, newest first.
     pub fn last_seen_public(&self, job: &Job, name: &RepoName, target: &Target) -> Option<(Repository, Vec<Revision>)> {
-        let (repo, sightings) = self.sightings.of(name.as_str()).filter(|_| job.caller.may_see(name.as_str(), false))?;
+        let (repo, sightings) =
+            self.sightings.of(name.as_str()).filter(|_| job.caller.may_see(name.as_str(), false))?;
         let readings = readings(target);
         let revisions = sightings.into_iter().filter_map(|sighting| {
             let (_, path) = readings.iter().find(|(git_ref, _)| *git_ref == sighting.git_ref)?;

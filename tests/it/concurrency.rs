@@ -77,6 +77,23 @@ async fn a_slow_sender_holds_no_permit_and_is_cut_off() {
 }
 
 #[tokio::test]
+async fn slow_readers_hold_no_permit_and_only_so_much_memory() {
+    let github = shop().await;
+    github.push("acme/big", &[("big.txt", "0123456789\n".repeat(1_100_000))]);
+    let limits = [("server.max_concurrent", "1"), ("server.max_buffered_mb", "16"), ("snapshot.max_file_mb", "16")];
+    let sluice = Sluice::start(&github, &limits).await;
+    let big = json!({"repo": "acme/big", "path": "big.txt", "deadline_ms": 60_000});
+    let head = format!("POST /v1/file HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}", big.to_string().len());
+    let mut reader = connect(&sluice, &format!("{head}\r\n\r\n{big}")).await;
+    reader.read_u8().await.unwrap();
+
+    sluice.post("/v1/retrieve", question(1)).await.ok();
+    assert!(sluice.post("/v1/file", big.clone()).await.problem(503, "overloaded").contains("max_buffered_mb"));
+    drop(reader);
+    eventually("there is room again", async || sluice.post("/v1/file", big.clone()).await.status == 200).await;
+}
+
+#[tokio::test]
 async fn one_connection_too_many_is_told_so() {
     let sluice = Sluice::start(&shop().await, &[("server.max_connections", "2")]).await;
     let open = (connect(&sluice, "").await, connect(&sluice, "").await);
