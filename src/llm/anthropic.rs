@@ -15,7 +15,7 @@ pub fn request(profile: &Profile, prompt: &Prompt, stream: bool) -> Value {
         "messages": prompt.turns().collect::<Vec<_>>(),
     });
     if profile.settings.structured_output == StructuredOutput::Schema
-        && let Some(schema) = prompt.schema.as_ref().and_then(Schema::strict_without_bounds)
+        && let Some(schema) = prompt.schema().and_then(Schema::strict_without_bounds)
     {
         body["output_config"] = json!({"format": {"type": "json_schema", "schema": schema}});
     }

@@ -44,6 +44,7 @@ pub struct Session {
     pub(super) llm: Arc<Client>,
     pub(super) job: Job,
     pub(super) line: Share,
+    prompt_tokens: usize,
 }
 
 impl Llm {
@@ -78,7 +79,7 @@ impl Llm {
     }
 
     pub fn session(&self, job: &Job) -> Session {
-        Session { llm: self.0.clone(), job: job.clone(), line: line() }
+        Session { llm: self.0.clone(), job: job.clone(), line: line(), prompt_tokens: self.prompt_tokens() }
     }
 
     /// Makes one tiny call, since only that tests the address, the key, the model's name and the account together.
@@ -96,6 +97,11 @@ fn line() -> Share {
 }
 
 impl Session {
+    /// No prompt, and no repair of one, will take more than `tokens`.
+    pub fn limited_to(self, tokens: usize) -> Self {
+        Self { prompt_tokens: self.prompt_tokens.min(tokens), ..self }
+    }
+
     /// The reply as `parse` reads it. With a schema, `parse` is given JSON that matches it. A reply that fails either
     /// check is sent back once to be repaired.
     pub async fn ask<T>(&self, prompt: &Prompt, parse: impl Fn(&str) -> Result<T>) -> Result<T> {
@@ -105,7 +111,7 @@ impl Session {
             return Ok(value);
         }
         let accept = |reply: &str| {
-            let text = match &prompt.schema {
+            let text = match prompt.schema() {
                 Some(schema) => schema.extract(reply)?.to_string(),
                 None if reply.is_empty() => return Err("it is empty".into()),
                 None => reply.trim_end().into(),
@@ -118,7 +124,7 @@ impl Session {
         let reply = self.merged(prompt).await?;
         let repair = match accept(&reply) {
             Ok(value) => return Ok(value),
-            Err(fault) => prompt.repairing(&reply, &fault, self.llm.profile.prompt_tokens),
+            Err(fault) => prompt.repairing(&reply, &fault, self.prompt_tokens),
         };
         accept(&self.merged(&repair).await?).map_err(|fault| {
             Error::new(
@@ -148,9 +154,10 @@ impl Session {
     }
 
     async fn call(&self, prompt: &Prompt, listener: Option<Listener<'_>>) -> Result<String> {
-        let (tokens, limit) = (prompt.tokens(), self.llm.profile.prompt_tokens);
+        let (tokens, limit) = (prompt.tokens(), self.prompt_tokens);
         if tokens > limit {
-            let detail = format!("the prompt takes {tokens} tokens, and `llm.context_tokens` leaves room for {limit}");
+            let detail =
+                format!("the prompt takes {tokens} tokens, and there is room for {limit}; see `llm.context_tokens`");
             return Err(Error::new(Code::TooLarge, detail));
         }
         self.llm.upstream.pool.retry(&self.job, Service::Llm, || self.attempt(prompt, listener)).await

@@ -19,7 +19,7 @@ pub fn request(profile: &Profile, prompt: &Prompt, stream: bool) -> Value {
     if let Some(effort) = &profile.settings.reasoning_effort {
         body["reasoning_effort"] = effort.as_str().into();
     }
-    if let Some(format) = prompt.schema.as_ref().and_then(|schema| response_format(profile, schema)) {
+    if let Some(format) = prompt.schema().and_then(|schema| response_format(profile, schema)) {
         body["response_format"] = format;
     }
     if stream {

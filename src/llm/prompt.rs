@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Schema;
+use crate::text::redact::redact;
 use crate::text::tokens;
 
 const FENCE_RULE: &str = include_str!("fence.txt");
@@ -19,22 +20,27 @@ const MOST_ECHOED_TOKENS: usize = 1500;
 pub struct Prompt {
     pub(super) system: Arc<str>,
     pub(super) user: Arc<str>,
-    pub(super) schema: Option<Schema>,
+    schema: Option<Schema>,
     /// A faulty reply, and the request to mend it.
     repair: Option<Arc<[String; 2]>>,
     tokens: usize,
 }
 
 impl Prompt {
-    /// This counts tokens, so a long prompt is made behind the `cpu` gate.
+    /// This masks credentials and counts tokens, so a long prompt is made behind the `cpu` gate.
     pub fn new(instructions: &str, user: &str, schema: Option<Schema>) -> Self {
-        let mut system = format!("{}\n\n{}", instructions.trim(), FENCE_RULE.trim());
+        let mut system = format!("{}\n\n{}", redact(instructions.trim()), FENCE_RULE.trim());
         // Most servers enforce a schema without showing it to the model, and some ignore it.
         if let Some(schema) = &schema {
             system += &format!("\n\nReply with JSON alone, matching this schema:\n{}", schema.as_written());
         }
-        let tokens = tokens::count(&system) + tokens::count(user) + FRAMING_TOKENS;
+        let user = redact(user);
+        let tokens = tokens::count(&system) + tokens::count(&user) + FRAMING_TOKENS;
         Self { system: system.into(), user: user.into(), schema, repair: None, tokens }
+    }
+
+    pub fn schema(&self) -> Option<&Schema> {
+        self.schema.as_ref()
     }
 
     pub fn tokens(&self) -> usize {

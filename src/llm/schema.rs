@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use jsonschema::{PatternOptions, Validator};
-use serde_json::{Deserializer, Map, Value};
+use serde_json::{Deserializer, Map, Value, json};
 
 use super::thinking::END_OF_THOUGHT;
 use crate::error::{Error, Result};
@@ -47,6 +47,16 @@ impl Schema {
         let validator = jsonschema::options().with_pattern_options(PatternOptions::regex()).build(&schema);
         let validator = validator.map_err(|cause| Error::invalid(format!("`schema` cannot be used: {cause}")))?;
         Ok(Self(Arc::new((schema, validator))))
+    }
+
+    /// The schema of an object whose property `name` lists an entry for each of `count` numbered things. An entry has
+    /// its `id`, from 1, and all of `properties`.
+    pub fn one_for_each(name: &str, count: usize, properties: Value) -> Value {
+        let mut all = Map::from_iter([("id".into(), json!({"type": "integer", "enum": Vec::from_iter(1..=count)}))]);
+        all.extend(properties.as_object().cloned().unwrap_or_default());
+        let entry = json!({"type": "object", "properties": all, "required": Vec::from_iter(all.keys())});
+        let list = json!({"type": "array", "items": entry, "minItems": count, "maxItems": count});
+        json!({"type": "object", "properties": {name: list}, "required": [name]})
     }
 
     pub fn as_written(&self) -> &Value {
@@ -138,8 +148,6 @@ fn values_in(reply: &str) -> Result<Vec<Value>, String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn list() -> Schema {

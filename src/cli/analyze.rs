@@ -1,0 +1,213 @@
+//! `sluice analyze`.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anstyle::{AnsiColor, Style};
+use clap::{ArgGroup, ValueEnum};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+
+use super::{Exit, Setup, Stop, sarif};
+use crate::analyze::{Analysis, Finding, Output, Preset, PullRequest, Reply, Request, Severity, folder};
+use crate::caller::Caller;
+use crate::error::{Code, Error, Result};
+use crate::job::Job;
+use crate::outcome::Outcome;
+use crate::rank::Filter;
+use crate::services::Services;
+use crate::text::decode;
+
+/// Ask a model about many files
+///
+/// Exits with 0 for a clean scan, 1 for findings, 2 for bad arguments, and 3 if anything went unanalysed.
+#[derive(clap::Args)]
+#[command(group(ArgGroup::new("input")), group(ArgGroup::new("task").required(true).multiple(true)))]
+pub struct Args {
+    /// Files and folders to analyse
+    #[arg(value_name = "PATH", group = "input")]
+    roots: Vec<PathBuf>,
+    /// owner/name, owner/name@ref, or a GitHub link to a repository, folder or file
+    #[arg(long, group = "input")]
+    repo: Option<String>,
+    /// A pull request's changed files: its link, or owner/name#NUMBER
+    #[arg(long, visible_alias = "pr", value_name = "LINK", group = "input")]
+    pull_request: Option<String>,
+    /// Only files that match, such as 'src/**', '*.py' or '!tests'
+    #[arg(long = "path", visible_alias = "paths", value_name = "GLOB")]
+    paths: Vec<String>,
+    /// What to do with each batch; added to a preset
+    #[arg(long, short, group = "task")]
+    prompt: Option<String>,
+    /// The same, from a file
+    #[arg(long, value_name = "FILE", group = "task", conflicts_with = "prompt")]
+    prompt_file: Option<PathBuf>,
+    /// A ready prompt
+    #[arg(long, group = "task")]
+    preset: Option<Preset>,
+    /// What to ask the model for [default: findings]
+    #[arg(long)]
+    output: Option<Output>,
+    /// A JSON Schema that each batch's result must match
+    #[arg(long, value_name = "FILE")]
+    schema: Option<PathBuf>,
+    /// Confirm or drop each finding in a second pass, and explain it
+    #[arg(long)]
+    verify: bool,
+    /// The most model calls in flight [default: 10]
+    #[arg(long, value_name = "N")]
+    max_concurrency: Option<usize>,
+    /// The most tokens in one request to the model
+    #[arg(long, value_name = "N")]
+    batch_tokens: Option<usize>,
+    /// Stop after this long and report what is done [default: an hour]
+    #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..))]
+    deadline_ms: Option<u32>,
+    /// How to write the report
+    #[arg(long, default_value = "text")]
+    format: Format,
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// The least severity that makes the exit code 1
+    #[arg(long, value_name = "SEVERITY", default_value = "low", value_parser = severity)]
+    fail_on: Severity,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    Sarif,
+}
+
+pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
+    let request = args.request(&setup)?;
+    let services = setup.start().await?;
+    let limit_ms = args.deadline_ms.map_or(services.settings.server.max_deadline_ms, u64::from);
+    let job = Job::new(Caller::operator(), Duration::from_millis(limit_ms));
+    let analysis = if args.roots.is_empty() {
+        Analysis::new(&services, &job, request).await?
+    } else {
+        let (roots, filter, settings) = (args.roots, Filter::new(&request.paths, &[])?, services.settings.clone());
+        let input = async { services.cpu.run_slow(&job, move || folder::read(&roots, &filter, &settings)).await? };
+        Analysis::of(&services, &job, &request, input).await?
+    };
+    let reply = run_with_progress(&services, &job, analysis).await?;
+
+    let mut out = anstream::stdout();
+    let written = match if args.json { Format::Json } else { args.format } {
+        Format::Text => write_text(&mut out, &reply),
+        Format::Json => writeln!(out, "{:#}", json!(reply)),
+        Format::Sarif => writeln!(out, "{:#}", sarif::log(&reply)),
+    };
+    // A reader that leaves early must not turn findings into a clean exit.
+    written.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })?;
+    eprintln!("{}", printable(&summary(&reply)));
+    Ok(match reply.report.outcome {
+        Outcome::Ok if reply.findings.iter().any(|finding| finding.severity >= args.fail_on) => Exit::Negative,
+        Outcome::Ok => Exit::Done,
+        _ => Exit::Incomplete,
+    })
+}
+
+impl Args {
+    fn request(&self, setup: &Setup) -> Result<Request> {
+        let has_input = !self.roots.is_empty() || self.repo.is_some() || self.pull_request.is_some();
+        let repo = match &setup.local[..] {
+            _ if has_input => self.repo.clone(),
+            [(name, _)] => Some(format!("local:{name}")),
+            _ => return Err(Error::invalid("name what to analyse: files or folders, `--repo` or `--pull-request`")),
+        };
+        if self.format == Format::Sarif && (self.schema.is_some() || self.output == Some(Output::Text)) {
+            return Err(Error::invalid("SARIF holds findings, so it cannot go with `--schema` or `--output text`"));
+        }
+        let schema = self.schema.as_deref().map(|path| {
+            let not_json = |cause| Error::invalid(format!("{} is not JSON: {cause}", path.display()));
+            serde_json::from_str(&read_text(path)?).map_err(not_json)
+        });
+        Ok(Request {
+            prompt: self.prompt_file.as_deref().map(read_text).transpose()?.or(self.prompt.clone()),
+            preset: self.preset,
+            repo,
+            pull_request: self.pull_request.clone().map(PullRequest::Text),
+            paths: self.paths.clone(),
+            output: self.output,
+            schema: schema.transpose()?,
+            max_concurrency: self.max_concurrency,
+            batch_tokens: self.batch_tokens,
+            verify: self.verify,
+            ..Request::default()
+        })
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let unreadable = |cause| Error::new(Code::NotFound, format!("cannot read {}: {cause}", path.display()));
+    Ok(decode(&std::fs::read(path).map_err(unreadable)?).text.replace("\r\n", "\n"))
+}
+
+fn severity(text: &str) -> Result<Severity, &'static str> {
+    serde_json::from_value(text.to_lowercase().into()).map_err(|_| "expected low, medium, high or critical")
+}
+
+/// The bar shows only on a terminal. Ctrl-C ends the job with the batches that are done.
+async fn run_with_progress(services: &Services, job: &Job, analysis: Analysis) -> Result<Reply> {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} batches, {eta} left  {wide_msg}");
+    let bar = ProgressBar::new(analysis.batches() as u64).with_style(style.expect("a valid template"));
+    bar.tick();
+    let draining = services.draining.clone();
+    tokio::spawn(async move { tokio::signal::ctrl_c().await.inspect(|()| draining.cancel()) });
+    let reply = analysis.run(services, job, |batch| {
+        bar.set_message(printable(&batch.path));
+        bar.inc(1);
+    });
+    let reply = reply.await;
+    bar.finish_and_clear();
+    reply
+}
+
+fn write_text(out: &mut impl Write, reply: &Reply) -> io::Result<()> {
+    let bold = Style::new().bold();
+    for finding in &reply.findings {
+        let Finding { path, start_line, severity, rule_id, message, .. } = finding;
+        let colour = if *severity >= Severity::High { AnsiColor::Red } else { AnsiColor::Yellow }.on_default();
+        let [path, rule_id, message] = [path, rule_id, message].map(|text| printable(text));
+        let severity = format!("{severity:?}").to_lowercase();
+        writeln!(out, "{bold}{path}:{start_line}{bold:#}: {colour}{severity}{colour:#}: {message} [{rule_id}]")?;
+        for (label, text) in [("why", &finding.explanation), ("fix", &finding.remediation)] {
+            text.iter().try_for_each(|text| writeln!(out, "    {label}: {}", printable(text)))?;
+        }
+    }
+    for batch in &reply.batches {
+        let place = printable(&batch.place());
+        match (&batch.result, &batch.report.reason, &batch.report.detail) {
+            (_, Some(reason), Some(detail)) => writeln!(out, "{bold}{place}{bold:#}: {reason}: {}", printable(detail))?,
+            _ if reply.is_of_findings => {}
+            (Value::String(text), ..) => {
+                let lines: Vec<_> = text.lines().map(printable).collect();
+                writeln!(out, "{bold}{place}{bold:#}\n{}\n", lines.join("\n"))?;
+            }
+            (value, ..) => writeln!(out, "{bold}{place}{bold:#}\n{value:#}\n")?,
+        }
+    }
+    Ok(())
+}
+
+fn summary(reply: &Reply) -> String {
+    let (usage, analysed) = (reply.usage, reply.batches.iter().filter(|batch| batch.report.is_complete()).count());
+    let found = if reply.is_of_findings { format!("findings: {}, ", reply.findings.len()) } else { String::new() };
+    let tokens = usage.llm_input_tokens + usage.llm_output_tokens;
+    let counts = format!("{found}batches: {analysed}, model calls: {}, tokens: {tokens}", usage.llm_calls);
+    match (reply.report.outcome, &reply.report.detail) {
+        (Outcome::NoHit, _) => "nothing was analysed: no text file matched".into(),
+        (_, Some(detail)) => format!("{counts}; incomplete: {detail}"),
+        (_, None) => counts,
+    }
+}
+
+/// File names and the model's words must not be able to drive the terminal, or forge a line of the report.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\t', " ")
+}
