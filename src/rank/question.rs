@@ -161,10 +161,12 @@ impl Word<'_> {
 
 fn weigh(words: &[Word]) -> Vec<Term> {
     let mut found: Vec<Term> = Vec::new();
-    let mut add = |text: &str, weight: f32, is_variant: bool| match found.iter_mut().find(|it| it.text == text) {
-        Some(term) => (term.weight, term.is_variant) = (term.weight.max(weight), term.is_variant && is_variant),
-        None if found.len() == 4 * MAX_TERMS => {}
-        None => found.push(Term { text: text.into(), weight, is_variant, in_path: 1.0 }),
+    let mut add = |text: &str, weight: f32, is_variant: bool| {
+        if let Some(term) = found.iter_mut().find(|it| it.text == text) {
+            (term.weight, term.is_variant) = (term.weight.max(weight), term.is_variant && is_variant);
+        } else if found.len() < 4 * MAX_TERMS {
+            found.push(Term { text: text.into(), weight, is_variant, in_path: 1.0 });
+        }
     };
     let is_all_filler = words.iter().all(Word::is_filler);
     for word in words.iter().filter(|word| is_all_filler || !word.is_filler()) {
