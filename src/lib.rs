@@ -1,5 +1,7 @@
 //! Ranked, cited context from GitHub for coding agents, review bots and RAG pipelines.
 
+mod analyze;
+mod answer;
 mod api;
 mod caller;
 mod cli;
@@ -25,6 +27,9 @@ mod text;
 mod upstream;
 mod web;
 
+pub use analyze::{Analyzer, Batch, BatchResult, Finding, Model, ModelOptions, Severity, run_batches};
+pub use error::{Code, Error};
+
 /// What the binary, the tests and the benchmarks use. It can change in any release.
 #[doc(hidden)]
 #[allow(unused_imports)]
@@ -32,6 +37,7 @@ pub mod internal {
     macro_rules! expose {
         ($($module:ident),*) => { $(pub mod $module { pub use crate::$module::*; })* };
     }
+    expose!(analyze, answer);
     expose!(
         llm,
         rerank,

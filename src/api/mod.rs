@@ -1,12 +1,15 @@
 //! The HTTP face of the service: its routes, and the layers that every request passes.
 
 mod admission;
+mod analyze;
+mod answer;
 mod auth;
 mod body;
 mod buffer;
 mod dialect;
 mod diff;
 mod dify;
+mod events;
 mod health;
 pub mod mcp;
 mod observe;
@@ -52,6 +55,8 @@ fn jobs() -> Routes {
         .routes(routes!(read::issue))
         .routes(routes!(pull_request::pull_request))
         .routes(routes!(diff::diff))
+        .routes(routes!(answer::answer))
+        .routes(routes!(analyze::analyze))
 }
 
 /// `closing` is cancelled when shutdown begins.

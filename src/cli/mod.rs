@@ -1,5 +1,6 @@
 //! The command line: arguments, start-up and exit codes.
 
+mod analyze;
 mod ask;
 mod check;
 mod completions;
@@ -7,6 +8,7 @@ mod health;
 mod highlight;
 mod mcp;
 mod pr;
+mod sarif;
 mod score;
 mod serve;
 mod setup;
@@ -39,6 +41,7 @@ enum Command {
     Serve(serve::Args),
     Ask(ask::Args),
     Pr(pr::Args),
+    Analyze(analyze::Args),
     Mcp(mcp::Args),
     Check(check::Args),
     Health(health::Args),
@@ -85,6 +88,7 @@ async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
         Command::Serve(args) => serve::run(args, setup).await,
         Command::Mcp(args) => mcp::run(args, setup).await,
         Command::Completions(args) => completions::run(&args),
+        Command::Analyze(args) => analyze::run(args, setup).await,
         Command::Ask(args) => ask::run(args, setup).await,
         Command::Check(args) => check::run(args, setup).await,
         Command::Health(args) => health::run(args, setup),

@@ -5,33 +5,55 @@ mod code_search;
 mod gathered;
 mod pack;
 mod plan;
+mod professional;
 mod prose;
 mod reply;
 mod request;
+mod rerank;
+mod web;
 
 use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 use gathered::Gathered;
 use plan::Plan;
+pub use plan::{MOST_CONTEXTS, MOST_QUERY_CHARS};
 pub use reply::{Context, Reply, Searched, SourceReport};
 pub use request::{Mode, Request, Source};
 
-use crate::error::{Code, Error, Result};
+use crate::error::Result;
 use crate::job::Job;
 use crate::outcome::Report;
 use crate::services::Services;
 
+/// Everything that the sources offer, before any of it is chosen.
+struct Findings {
+    candidates: Vec<Context>,
+    sources: BTreeMap<Source, SourceReport>,
+    /// What the model or the reranker could not do.
+    gap: Option<Report>,
+}
+
 pub async fn retrieve(services: &Services, job: &Job, request: Request) -> Result<Reply> {
     let plan = Plan::new(services, &request)?;
-    if request.mode == Mode::Professional {
-        return Err(Error::new(Code::NotConfigured, "professional mode needs a model; set `llm.provider`"));
-    }
-    let (candidates, sources) = gather(services, job, &plan).await?;
+    let Findings { candidates, sources, gap } = match request.mode {
+        Mode::Simple => find(services, job, &plan).await?,
+        // Boxed, so that simple requests do not carry its state.
+        Mode::Professional => Box::pin(professional::find_with_model(services, job, &plan)).await?,
+    };
     let contexts = services.cpu.run(job, move || pack::pack(&plan, candidates)).await?;
-    let gap = sources.values().map(|source| &source.report).find(|report| !report.is_complete());
+    let gap = gap.iter().chain(sources.values().map(|source| &source.report)).find(|report| !report.is_complete());
     let report = gap.cloned().map_or(Report::found(!contexts.is_empty()), Report::into_partial);
     Ok(Reply { report, contexts, sources, usage: job.usage() })
+}
+
+async fn find(services: &Services, job: &Job, plan: &Plan) -> Result<Findings> {
+    let (mut candidates, sources) = gather(services, job, plan).await?;
+    let failure = match &services.reranker {
+        Some(reranker) => rerank::rerank(reranker, job, &plan.query, &mut candidates).await.err(),
+        None => None,
+    };
+    Ok(Findings { candidates, sources, gap: failure.as_ref().map(Report::despite) })
 }
 
 /// Fails only when no source could look, or when the request itself is at fault.
@@ -65,6 +87,6 @@ async fn ask(services: &Services, job: &Job, plan: &Plan, source: Source) -> Res
         Source::Code => code::in_named(services, job, plan).await,
         Source::Issues => prose::issues(services, job, plan).await,
         Source::Repos => prose::repositories(services, job, plan).await,
-        Source::Web => Err(Error::new(Code::NotConfigured, "web search needs a provider; set `web.provider`")),
+        Source::Web => web::search(services, job, plan).await,
     }
 }

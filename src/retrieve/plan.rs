@@ -7,12 +7,13 @@ use crate::github::{Link, Reference, Search};
 use crate::rank::{Filter, Question};
 use crate::services::Services;
 
-const MOST_QUERY_CHARS: usize = 32_768;
+pub const MOST_QUERY_CHARS: usize = 32_768;
 const MOST_REPOS: usize = 20;
-const MOST_CONTEXTS: usize = 100;
+pub const MOST_CONTEXTS: usize = 100;
 
 #[derive(Clone)]
 pub struct Plan {
+    pub query: String,
     pub question: Question,
     pub filter: Filter,
     /// Empty for an open question.
@@ -32,6 +33,8 @@ pub struct Terms {
     pub code: Vec<Vec<String>>,
     pub issues: Vec<Vec<String>>,
     pub repos: Vec<Vec<String>>,
+    /// A search engine does best with the question as it was put.
+    pub web: String,
 }
 
 impl Plan {
@@ -47,8 +50,9 @@ impl Plan {
         }
         let question = Question::new(request.query.trim());
         Ok(Self {
-            sources: sources(request, &repos),
-            terms: Terms::of(&question),
+            sources: sources(request, &repos, services.web.is_some()),
+            query: request.query.trim().into(),
+            terms: Terms::of(&question, request.query.trim()),
             filter: Filter::new(&request.paths, &request.languages)?,
             top_n: within("`top_n`", request.top_n.unwrap_or(4), 1..=MOST_CONTEXTS)?,
             max_tokens: request.max_tokens.map(|most| within("`max_tokens`", most, 1..=usize::MAX)).transpose()?,
@@ -84,7 +88,7 @@ impl Plan {
 
 impl Terms {
     /// GitHub requires every word, and a whole question's words are seldom all in one place.
-    fn of(question: &Question) -> Self {
+    fn of(question: &Question, query: &str) -> Self {
         let words = question.search_terms();
         let sets = |sizes: &[usize]| {
             let mut sets: Vec<Vec<_>> = sizes.iter().map(|&size| words.iter().take(size).cloned().collect()).collect();
@@ -92,15 +96,20 @@ impl Terms {
             sets.retain(|set| !set.is_empty());
             sets
         };
-        Self { code: sets(&[3, words.len().div_ceil(2).min(2)]), issues: sets(&[4, 2, 1]), repos: sets(&[3, 2, 1]) }
+        Self {
+            code: sets(&[3, words.len().div_ceil(2).min(2)]),
+            issues: sets(&[4, 2, 1]),
+            repos: sets(&[3, 2, 1]),
+            web: question.error_message().unwrap_or(query).into(),
+        }
     }
 }
 
-fn sources(request: &Request, repos: &[Reference]) -> Vec<Source> {
+fn sources(request: &Request, repos: &[Reference], has_web: bool) -> Vec<Source> {
     let mut sources = if !request.sources.is_empty() {
         request.sources.clone()
     } else if repos.is_empty() {
-        vec![Source::Code, Source::Issues, Source::Repos]
+        [Source::Code, Source::Issues, Source::Repos].into_iter().chain(has_web.then_some(Source::Web)).collect()
     } else if repos.iter().all(|reference| matches!(reference, Reference::Local(_))) {
         vec![Source::Code]
     } else {

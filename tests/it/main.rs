@@ -1,6 +1,10 @@
 //! The service as its callers meet it, against fakes of everything outside. One binary, so that it links once.
 
 mod access;
+mod analyze;
+mod analyze_command;
+mod answer;
+mod batches;
 mod concurrency;
 mod diff;
 mod enterprise;
@@ -10,6 +14,8 @@ mod faults;
 mod fleet;
 mod harness;
 mod open_questions;
+mod professional;
+mod providers;
 mod pull_request;
 mod ranking;
 mod reading;
@@ -17,3 +23,4 @@ mod retrieve;
 mod service;
 mod settings;
 mod snapshots;
+mod web;

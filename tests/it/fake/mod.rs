@@ -2,7 +2,9 @@
 
 pub mod github;
 mod github_routes;
+pub mod model;
 pub mod pulls;
+pub mod web;
 pub mod world;
 
 /// Serves until the test's runtime ends, and gives the base address.
