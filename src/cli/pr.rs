@@ -27,6 +27,9 @@ pub struct Args {
     /// Also find where the changed definitions are used and tested
     #[arg(long)]
     related_code: bool,
+    /// Also list each commit's files, for a GitHub call each
+    #[arg(long, requires = "json")]
+    commit_files: bool,
     /// Fail unless this is the head commit
     #[arg(long, value_name = "SHA")]
     head_sha: Option<String>,
@@ -46,10 +49,21 @@ pub struct Args {
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let services = setup.start().await?;
-    let Args { number, context_lines, related_code, head_sha, max_tokens, cursor, path: paths, .. } = args;
+    let Args { number, context_lines, related_code, commit_files, head_sha, max_tokens, cursor, path: paths, .. } =
+        args;
     let url = Some(args.pull_request);
-    let request =
-        Request { url, number, context_lines, related_code, head_sha, max_tokens, cursor, paths, ..Request::default() };
+    let request = Request {
+        url,
+        number,
+        context_lines,
+        related_code,
+        commit_files,
+        head_sha,
+        max_tokens,
+        cursor,
+        paths,
+        ..Request::default()
+    };
     let reply = pull_request(&services, &Setup::job(&services), request).await?;
 
     let mut gaps = gaps(&reply);

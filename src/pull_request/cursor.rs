@@ -23,6 +23,7 @@ pub struct Cursor {
     pub files: Digest,
     pub context_lines: usize,
     pub related_code: bool,
+    pub commit_files: bool,
     /// How many items of each list have been sent.
     pub sent: [usize; LISTS],
     pub files_sent: usize,

@@ -39,24 +39,23 @@ pub async fn related(
             .filter_map(|(it, may_close)| Some((name(it.repo, it.number)?, it.closes && may_close)))
             .collect::<Vec<_>>()
     };
-    let mentioned = match services.cpu.run(job, scan).await {
+    let mentioned = match services.cpu.run_slow(job, scan).await {
         Ok(mentioned) => mentioned,
         Err(error) => return Section::failed(&error),
     };
-    let closed: HashSet<_> =
-        mentioned.iter().filter(|(_, closes)| *closes).map(|(name, _)| name).chain(&pull.closes).collect();
+    let closed: HashSet<_> = mentioned.iter().filter(|(_, closes)| *closes).map(|(name, _)| name).collect();
 
-    let mut seen = HashSet::<_>::from_iter(IssueName::new(&pull.repo.full_name, metadata.number));
-    let names = pull.closes.iter().chain(mentioned.iter().map(|(name, _)| name)).cloned();
-    let mut names: Vec<_> =
-        names.filter(|name| job.caller.may_see(name.repo.as_str(), false) && seen.insert(name.clone())).collect();
+    let known = pull.closes.iter().filter_map(LinkedIssue::name);
+    let mut seen: HashSet<_> = known.chain(IssueName::new(&pull.repo.full_name, metadata.number)).collect();
+    let is_new = |name: &IssueName| job.caller.may_see(name.repo.as_str(), false) && seen.insert(name.clone());
+    let mut names: Vec<_> = mentioned.iter().map(|(name, _)| name.clone()).filter(is_new).collect();
     let most = if services.github.has_token(job) { MOST_ISSUES } else { MOST_ANONYMOUS_ISSUES };
     let capped =
         || Report::partial("list_capped", format!("only the first {most} of {} references were followed", names.len()));
     let mut gap = (names.len() > most).then(capped);
     names.truncate(most);
 
-    let mut issues = Vec::<RelatedIssue>::new();
+    let mut issues: Vec<_> = pull.closes.iter().map(|issue| describe(issue.clone(), true)).collect();
     for (found, name) in services.github.linked_issues(job, pull, &names).await.into_iter().zip(&names) {
         match found {
             // A renamed repository has two names.

@@ -59,14 +59,18 @@ pub async fn pull_request(services: &Services, job: &Job, request: Request) -> R
 
     let gathering = &job.leaving_time_to_reply().impatient();
     let conversation = async {
-        let (commits, interactions) =
+        let (mut commits, interactions) =
             tokio::join!(github.pull_commits(gathering, &pull), github.pull_interactions(gathering, &pull));
-        (issues::related(services, gathering, &pull, &commits, &interactions).await, commits, interactions)
+        let issues = issues::related(services, gathering, &pull, &commits, &interactions).await;
+        if asked.cursor.commit_files {
+            github.add_commit_files(gathering, &pull, &mut commits).await;
+        }
+        (issues, commits, interactions)
     };
     let (changes, checks, (issues, commits, interactions)) =
         tokio::join!(changes(services, gathering, &pull, &asked), github.pull_checks(gathering, &pull), conversation);
     // A later page without its files would end the walk, as if there were no more.
-    let mut changes =
+    let changes =
         changes.or_else(|error| if asked.is_first_page { Ok(Changes::failed(&error)) } else { Err(error) })?;
 
     let mut cursor = asked.cursor;
@@ -102,7 +106,7 @@ pub async fn pull_request(services: &Services, job: &Job, request: Request) -> R
         sections,
         usage: job.usage(),
     };
-    reply.pr_metadata.merge_base_sha = changes.merge_base.take();
+    reply.pr_metadata.merge_base_sha = changes.merge_base;
     let finish = move || {
         reply.pr_metadata.mask();
         reply.lists().into_iter().for_each(|(_, list)| list.mask());
@@ -130,9 +134,11 @@ async fn open(services: &Services, job: &Job, asked: &Asked) -> Result<Pull> {
         };
         Some(Error::new(Code::Conflict, detail))
     };
-    let pull = github.pull(job, &repo, asked.number, false).await?;
-    if mismatch(&pull).is_none() {
-        return Ok(pull);
+    match github.pull(job, &repo, asked.number, false).await {
+        Ok(pull) if mismatch(&pull).is_some() => {}
+        // It may have been opened since it was last found missing.
+        Err(error) if error.code == Code::NotFound && asked.head_sha.is_some() => {}
+        found => return found,
     }
     let pull = github.pull(job, &repo, asked.number, true).await?;
     mismatch(&pull).map_or(Ok(pull), Err)
@@ -166,7 +172,7 @@ async fn changes(services: &Services, job: &Job, pull: &Pull, asked: &Asked) -> 
     };
     let (diffs, (dependencies, config), related_code) = tokio::try_join!(
         diffs::of(&services.cpu, job, &files, rest, cursor.context_lines, asked.max_tokens),
-        services.cpu.run(job, read_project),
+        services.cpu.run_slow(job, read_project),
         related_code,
     )?;
     let report = files_report(&files, &diffs, gap);

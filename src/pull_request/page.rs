@@ -15,6 +15,8 @@ use crate::text::diff::{Analysis, Hunk};
 const PIECE_BYTES: usize = 600;
 /// A page with less room than this, beyond what every page holds, could carry next to nothing.
 const LEAST_ROOM: usize = 150;
+/// About what an entry in `omitted` costs.
+const NOTE: usize = 30;
 /// For the digits that `usage` and the cursor gain after a page is measured.
 const MARGIN: usize = 12;
 /// No text has more bytes to a token, on average.
@@ -142,7 +144,7 @@ impl Whole {
             for index in sent..list.count() {
                 let step = match room.map_or(0, |room| list.fit(index, room)) {
                     cost if cost <= limit => Step { cost, index, content: Content::Item },
-                    cost => Step { cost: LEAST_ROOM / 6, index, content: Content::TooLarge(cost) },
+                    cost => Step { cost: NOTE, index, content: Content::TooLarge(cost) },
                 };
                 total += step.cost;
                 queue.push(step);
@@ -244,7 +246,8 @@ fn with_hunks(file: &Diffed, steps: &[Step]) -> FileChange {
     change
 }
 
-/// A file's hunks after the first `sent` bytes of them. The first step also pays for the file's other fields.
+/// A file's hunks after the first `sent` bytes of them, until they overflow a page. The first step also pays for the
+/// file's other fields.
 fn steps(file: &mut Diffed, index: usize, sent: usize, room: Option<usize>) -> Vec<Step> {
     let limit = room.unwrap_or(usize::MAX);
     let measure = |hunk: &Hunk| room.map_or(0, |_| cost(&hunk.to_string()));
@@ -256,36 +259,39 @@ fn steps(file: &mut Diffed, index: usize, sent: usize, room: Option<usize>) -> V
         file.change.related_modules = Vec::new();
         fields = cost(&file.change);
     }
-    fields += cost(&over_budget());
+    fields += room.map_or(0, |_| cost(&over_budget()));
+    let note = || (cost(&file.change.file_path) + NOTE).min(limit);
+    let too_large = |tokens| Step { cost: note(), index, content: Content::TooLarge(tokens) };
 
-    let (mut steps, mut end) = (Vec::new(), 0);
+    let mut steps = Vec::new();
+    let (mut end, mut total) = (0, 0);
     for hunk in &file.hunks {
-        let hunk_end = end + hunk.body().len();
-        if hunk_end <= sent {
-            end = hunk_end;
-            continue;
-        }
-        let whole = Some(measure(hunk)).filter(|cost| end >= sent && fields + cost <= limit);
+        let may_fit = end >= sent && hunk.body().len() / MOST_BYTES_PER_TOKEN <= limit;
+        let whole = may_fit.then(|| measure(hunk)).filter(|cost| fields + cost <= limit);
         for piece in whole.map_or_else(|| hunk.split(PIECE_BYTES), |_| vec![hunk.clone()]) {
             end += piece.body().len();
-            if end > sent {
-                steps.push(Step {
-                    cost: whole.unwrap_or_else(|| measure(&piece)),
-                    index,
-                    content: Content::Hunk(piece, end),
-                });
+            if end <= sent {
+                continue;
+            }
+            let tokens = whole.unwrap_or_else(|| measure(&piece));
+            if fields + tokens > limit {
+                steps.push(too_large(fields + file.hunks.iter().map(measure).sum::<usize>()));
+                return steps;
+            }
+            let cost = tokens + if steps.is_empty() { fields } else { 0 };
+            steps.push(Step { cost, index, content: Content::Hunk(piece, end) });
+            total += cost;
+            if total > limit {
+                return steps;
             }
         }
     }
     if steps.is_empty() {
-        steps.push(Step { cost: 0, index, content: Content::Item });
-    }
-    let needed = fields + steps.iter().map(|step| step.cost).sum::<usize>();
-    let fitting = steps.iter().take_while(|step| fields + step.cost <= limit).count();
-    steps[0].cost += fields;
-    if fitting < steps.len() {
-        let note = (cost(&file.change.file_path) + LEAST_ROOM / 5).min(limit);
-        steps.splice(fitting.., [Step { cost: note, index, content: Content::TooLarge(needed) }]);
+        steps.push(if fields <= limit {
+            Step { cost: fields, index, content: Content::Item }
+        } else {
+            too_large(fields)
+        });
     }
     steps
 }

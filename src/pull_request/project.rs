@@ -72,7 +72,9 @@ fn is_config(file: &File) -> bool {
         }
         (Role::Config, Some(language)) => !matches!(language, "CSV" | "HTML" | "SVG" | "Text"),
         (Role::Config, None) => name.starts_with('.') || is_called_so || is_secret_path(&path),
-        (Role::Source, Some("Python" | "Ruby" | "PHP")) => is_called_so || is_in_config_folder,
+        (Role::Source, Some("Python" | "Ruby" | "PHP")) => {
+            is_called_so || path.starts_with("config/") || path.contains("/settings/")
+        }
         (Role::Source, Some("JavaScript" | "TypeScript")) => name.contains(".config.") || name.starts_with('.'),
         _ => false,
     }

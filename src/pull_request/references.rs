@@ -6,8 +6,9 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use regex::Regex;
 
 /// Markup whose content is no reference. Of a link only the address counts: its text is often another project's `#12`.
+/// What is never closed runs to the end, as in a browser, which also keeps the search linear.
 static HIDDEN_HTML: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?is)<!--.*?(?:-->|\z)|<code\b.*?</code>|<pre\b.*?</pre>|<a\s[^>]*?href=["']([^"']*).*?</a>|<[^<>\s][^<>]*>"#;
+    let pattern = r#"(?is)<!--.*?(?:-->|\z)|<code\b.*?(?:</code>|\z)|<pre\b.*?(?:</pre>|\z)|<a\s[^<>]*?href=["']([^"'<>]*).*?(?:</a>|\z)|<[^<>\s][^<>]*>"#;
     Regex::new(pattern).expect("a valid pattern")
 });
 
@@ -99,6 +100,7 @@ mod tests {
         let markdown =
             "`#1`\n\n```\n#2\n```\n\n    #3\n\n<!-- Fixes #4\n\n#5 -->\n\n<code>#6</code> <pre>\n#7</pre> a < b #8 > c";
         assert_eq!(found(markdown), ["#8"]);
+        assert_eq!(found("#1 <code> #2"), ["#1"]);
     }
 
     #[test]

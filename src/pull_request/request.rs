@@ -36,6 +36,9 @@ pub struct Request {
     /// Also finds where the changed definitions are used and tested. It downloads the repository at the head.
     #[serde(default)]
     pub related_code: bool,
+    /// Also lists each commit's files. It costs a GitHub call for each commit.
+    #[serde(default)]
+    pub commit_files: bool,
     /// Only these files: whole paths, or globs such as `src/**`, `*.py` or `!tests`.
     #[serde(default, deserialize_with = "one_or_many")]
     pub paths: Vec<String>,
@@ -81,6 +84,7 @@ impl Request {
         }
         within("`context_lines`", cursor.context_lines, 0..=MAX_CONTEXT_LINES)?;
         cursor.related_code |= self.related_code;
+        cursor.commit_files |= self.commit_files;
         let paths = Filter::new(&self.paths, &[])?;
         Ok(Asked { repo, number, head_sha, max_tokens: self.max_tokens, paths, cursor, is_first_page })
     }

@@ -11,6 +11,8 @@ use crate::error::{Code, Error, Result};
 use crate::github::{GitHub, RepoName, Request};
 use crate::job::Job;
 
+pub const FRAGMENTS: &str = include_str!("linked.graphql");
+/// As many as the fragments ask for.
 const MOST_COMMENTS: usize = 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -19,6 +21,7 @@ pub struct IssueName {
     pub number: u64,
 }
 
+#[derive(Clone)]
 pub struct LinkedIssue {
     pub repo: String,
     pub number: u64,
@@ -34,18 +37,18 @@ pub struct LinkedIssue {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Home {
-    pub name_with_owner: String,
+struct Home {
+    name_with_owner: String,
     is_private: bool,
 }
 
 #[derive(Serialize, Deserialize)]
 struct InRepository {
-    issue: Option<Node>,
+    issue: Option<IssueNode>,
 }
 
 #[derive(Serialize, Deserialize)]
-struct Node {
+pub struct IssueNode {
     #[serde(rename = "__typename")]
     kind: String,
     number: u64,
@@ -70,9 +73,26 @@ impl IssueName {
     }
 }
 
-impl Home {
-    pub fn is_shown_to(&self, job: &Job) -> bool {
-        job.caller.may_see(&self.name_with_owner, self.is_private)
+impl LinkedIssue {
+    pub fn name(&self) -> Option<IssueName> {
+        IssueName::new(&self.repo, self.number)
+    }
+}
+
+impl IssueNode {
+    pub fn shown_to(self, job: &Job) -> Option<LinkedIssue> {
+        let comment = |it: Comment| (it.author.as_ref().map(Account::login), it.body.unwrap_or_default());
+        job.caller.may_see(&self.repository.name_with_owner, self.repository.is_private).then(|| LinkedIssue {
+            repo: self.repository.name_with_owner,
+            number: self.number,
+            is_pull_request: self.kind == "PullRequest",
+            title: self.title,
+            body: self.body.unwrap_or_default(),
+            is_open: !self.closed,
+            url: self.url,
+            comments: self.comments.page.nodes.into_iter().map(comment).collect(),
+            comment_count: self.comments.total_count,
+        })
     }
 }
 
@@ -112,18 +132,7 @@ impl GitHub {
                     .find(|error| error.is_under(&alias))
                     .map_or(Ok(None), |it| Err(it.to_error()));
             };
-            let comment = |it: Comment| (it.author.as_ref().map(Account::login), it.body.unwrap_or_default());
-            Ok(node.repository.is_shown_to(job).then(|| LinkedIssue {
-                repo: node.repository.name_with_owner,
-                number: node.number,
-                is_pull_request: node.kind == "PullRequest",
-                title: node.title,
-                body: node.body.unwrap_or_default(),
-                is_open: !node.closed,
-                url: node.url,
-                comments: node.comments.page.nodes.into_iter().map(comment).collect(),
-                comment_count: node.comments.total_count,
-            }))
+            Ok(node.shown_to(job))
         };
         Ok((0..names.len()).map(issue).collect())
     }
@@ -158,13 +167,6 @@ fn batch_request(names: &[IssueName]) -> Request {
         let values: [(_, Value); 3] = [("o", owner.into()), ("n", name.into()), ("k", (*number).into())];
         variables.extend(values.map(|(letter, value)| (format!("{letter}{i}"), value)));
     }
-    let shared = format!(
-        "number title body closed url repository {{ nameWithOwner isPrivate }} \
-         comments(first: {MOST_COMMENTS}) {{ totalCount nodes {{ body author {{ login __typename }} }} }}"
-    );
-    let query = format!(
-        "query LinkedIssues({declared}) {{ {fields} }} \
-         fragment Linked on IssueOrPullRequest {{ __typename ... on Issue {{ {shared} }} ... on PullRequest {{ {shared} }} }}"
-    );
+    let query = format!("query LinkedIssues({declared}) {{ {fields} }} {FRAGMENTS}");
     Request::graphql(&query, variables.into()).marks_privacy()
 }

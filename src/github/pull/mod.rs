@@ -4,6 +4,7 @@
 //! from REST, as all are without a token.
 
 mod checks;
+mod commits;
 mod conversation;
 mod files;
 mod linked;

@@ -1,6 +1,6 @@
 //! A pull request's parts, under llama-github's names.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::error::Error;
@@ -8,6 +8,7 @@ use crate::outcome::Report;
 
 /// Where text differs from what its author wrote.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[schema(as = TextMarks)]
 pub struct Marks {
     /// A credential is masked, or part of a secret file is left out.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -57,13 +58,16 @@ pub struct Commit {
     pub message: String,
     pub author: Option<String>,
     pub date: Option<String>,
-    /// Null without a token, and beyond the first 100 commits.
+    /// Unless `commit_files` is asked for, null without a token and beyond the first 100 commits.
     pub stats: Option<CommitStats>,
+    /// With `commit_files`: the paths it changes, 300 at most.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<String>>,
     #[serde(flatten)]
     pub marks: Marks,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, ToSchema)]
 pub struct CommitStats {
     pub additions: u64,
     pub deletions: u64,
@@ -71,6 +75,7 @@ pub struct CommitStats {
 }
 
 #[derive(Debug, Clone, Default, Serialize, ToSchema)]
+#[schema(as = PullRequestChecks)]
 pub struct Checks {
     /// `failure`, `pending` or `success`, over both lists. Null if there are no checks, or some could not be read.
     pub state: Option<&'static str>,
@@ -127,6 +132,7 @@ pub struct Interaction {
 
 /// Where an inline comment sits.
 #[derive(Debug, Clone, Default, Serialize, ToSchema)]
+#[schema(as = InlineComment)]
 pub struct Inline {
     pub path: String,
     /// Null once the line is no longer in the diff.

@@ -1,30 +1,25 @@
-//! A pull request's metadata and commits.
+//! A pull request's metadata, and what comes in the same call.
 
-use std::convert::identity;
-
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::checks::Rollup;
+use super::commits::ListedCommit;
 use super::conversation::Conversation;
-use super::linked::IssueName;
-use super::{Account, Commit, CommitStats, Counted, Listing, Marks, Metadata, Section};
+use super::linked::{self, IssueNode, LinkedIssue};
+use super::{Account, Commit, Counted, Marks, Metadata};
 use crate::error::{Code, Error, Result};
 use crate::github::{GitHub, Nodes, Repository, Request};
 use crate::job::Job;
-
-/// GitHub lists no more.
-const MOST_COMMITS: usize = 250;
 
 /// A pull request at one head, with whatever came in the same call.
 pub struct Pull {
     pub repo: Repository,
     pub metadata: Metadata,
     /// The issues that GitHub says it closes, as far as the caller may see them.
-    pub closes: Vec<IssueName>,
-    commits: Vec<Commit>,
-    commit_count: usize,
+    pub closes: Vec<LinkedIssue>,
+    pub(super) commits: Vec<Commit>,
+    pub(super) commit_count: usize,
     pub(super) conversation: Conversation,
     /// `None` if the checks have yet to be read.
     pub(super) rollup: Option<Option<Rollup>>,
@@ -103,39 +98,11 @@ struct GraphPull {
     head_ref_oid: String,
     head_repository: Option<Fork>,
     labels: Option<Nodes<Label>>,
-    closing_issues_references: Option<Nodes<Closed>>,
+    closing_issues_references: Option<Nodes<IssueNode>>,
     commits: Counted<ListedCommit>,
     #[serde(flatten)]
     conversation: Conversation,
     status_check_rollup: Option<Rollup>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Closed {
-    number: u64,
-    repository: super::linked::Home,
-}
-
-/// REST has the id beside `commit`, and GraphQL inside it.
-#[derive(Serialize, Deserialize)]
-struct ListedCommit {
-    sha: Option<String>,
-    commit: GitCommit,
-}
-
-#[derive(Serialize, Deserialize)]
-struct GitCommit {
-    oid: Option<String>,
-    message: String,
-    author: Option<Signature>,
-    additions: Option<u64>,
-    deletions: Option<u64>,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-struct Signature {
-    name: Option<String>,
-    date: Option<String>,
 }
 
 impl GitHub {
@@ -169,8 +136,8 @@ impl GitHub {
 
     async fn graph_pull(&self, job: &Job, repo: &Repository, number: u64, recheck: bool) -> Result<Pull> {
         let (owner, name) = repo.full_name.split_once('/').unwrap_or_default();
-        let request =
-            Request::graphql(include_str!("overview.graphql"), json!({"owner": owner, "name": name, "number": number}));
+        let query = [include_str!("overview.graphql"), linked::FRAGMENTS].concat();
+        let request = Request::graphql(&query, json!({"owner": owner, "name": name, "number": number}));
         // A closing reference can name a private repository, even in a public one.
         let request = if repo.private { request } else { request.marks_privacy() };
         let answer = self.graphql::<Data>(job, request.recheck(recheck)).await?;
@@ -180,34 +147,18 @@ impl GitHub {
         let base = Branch { name: found.base_ref_name, sha: found.base_ref_oid, repo: None };
         let head = Branch { name: found.head_ref_name, sha: found.head_ref_oid, repo: found.head_repository };
         let closed = found.closing_issues_references.into_iter().flat_map(|closed| closed.nodes);
-        let closed = closed.filter(|issue| issue.repository.is_shown_to(job));
+
         let checks_failed = answer.errors.iter().any(|error| error.is_under("statusCheckRollup"));
         Ok(Pull {
             repo: repo.clone(),
             metadata: metadata(found.shared, base, head, found.labels.map_or_else(Vec::new, |labels| labels.nodes)),
-            closes: closed
-                .filter_map(|issue| IssueName::new(&issue.repository.name_with_owner, issue.number))
-                .collect(),
-            commits: found.commits.page.nodes.into_iter().map(commit).collect(),
+            closes: closed.filter_map(|issue| issue.shown_to(job)).collect(),
+            commits: found.commits.page.nodes.into_iter().map(Commit::from).collect(),
             commit_count: found.commits.total_count,
             conversation: found.conversation,
             rollup: (!checks_failed).then_some(found.status_check_rollup),
             recheck,
         })
-    }
-
-    /// Oldest first.
-    pub async fn pull_commits(&self, job: &Job, pull: &Pull) -> Section<Vec<Commit>> {
-        if pull.commits.len() == pull.commit_count {
-            return Section::list(pull.commits.clone(), None);
-        }
-        let request = pull.at_head("commits");
-        let listing = Listing { request, noun: "commits", total: Some(pull.commit_count), most: MOST_COMMITS };
-        let (listed, gap) = self.pages(job, listing, identity::<Vec<ListedCommit>>).await;
-        let richest =
-            |commit: Commit| pull.commits.iter().find(|known| known.sha == commit.sha).cloned().unwrap_or(commit);
-        let commits: Vec<_> = listed.into_iter().map(commit).map(richest).collect();
-        Section::list(if commits.is_empty() { pull.commits.clone() } else { commits }, gap)
     }
 }
 
@@ -250,20 +201,6 @@ fn metadata(shared: Shared, base: Branch, head: Branch, labels: Vec<Label>) -> M
         deletions: shared.deletions,
         changed_files: shared.changed_files,
         url: shared.html_url,
-        marks: Marks::default(),
-    }
-}
-
-fn commit(ListedCommit { sha, commit }: ListedCommit) -> Commit {
-    let author = commit.author.unwrap_or_default();
-    let stats = |(additions, deletions)| CommitStats { additions, deletions, total: additions + deletions };
-    Commit {
-        sha: sha.or(commit.oid).unwrap_or_default(),
-        message: commit.message,
-        author: author.name,
-        // GraphQL gives it in the author's time zone.
-        date: author.date.and_then(|date| Some(date.parse::<Timestamp>().ok()?.to_string())),
-        stats: commit.additions.zip(commit.deletions).map(stats),
         marks: Marks::default(),
     }
 }

@@ -18,12 +18,13 @@ use crate::text::syntax::{self, Kind};
 const MAX_ANALYSED_LINES: usize = 10_000;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[schema(as = CodeAnalysis)]
 pub struct Analysis {
     /// `function`, `class` or `import` with `_added`, `_removed` or `_changed`; `general_change` if none applies.
     pub change_categories: Vec<String>,
     pub symbols: Symbols,
     pub imports: Imports,
-    /// Why code that has a grammar was not analysed: `too_large`, `deadline_exceeded` or `no_content`.
+    /// Why code that has a grammar was not analysed: `too_large`, `deadline_exceeded`, `no_content` or `max_tokens`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub analysis_skipped: Option<&'static str>,
     /// Everything that the new text imports.

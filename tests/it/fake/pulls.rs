@@ -99,6 +99,9 @@ impl Pull {
             }
             ["commits", _, "check-runs"] => json!({"check_runs": page(&self.runs)}),
             ["commits", _, "status"] => json!({"state": "pending", "statuses": page(&self.statuses)}),
+            ["commits", sha] if sha.starts_with("0000") => {
+                json!({"stats": {"additions": 2, "deletions": 1, "total": 3}, "files": self.files(repo, &self.head, 300)})
+            }
             ["compare", range] => {
                 json!({"merge_base_commit": {"sha": self.merge_base}, "files": self.files(repo, range.split_once("...")?.1, 300)})
             }

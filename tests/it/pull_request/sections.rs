@@ -150,3 +150,11 @@ async fn an_issue_the_caller_may_not_see_looks_like_one_that_does_not_exist() {
     assert_eq!(replies[0], replies[1]);
     assert_eq!(section(&replies[0], "related_issues"), ("no_hit", ""));
 }
+
+#[tokio::test]
+async fn each_commits_files_come_on_request() {
+    let scene = Scene::small(&[]).await;
+    assert!(scene.whole().await["commits"][0].get("files").is_none());
+    let commit = &scene.ask(json!({"commit_files": true})).await.ok()["commits"][0];
+    assert_eq!((&commit["files"], &commit["stats"]["total"]), (&json!(["cart.py"]), &json!(3)));
+}

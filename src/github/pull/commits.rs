@@ -1,0 +1,107 @@
+//! A pull request's commits.
+
+use std::convert::identity;
+
+use futures::{StreamExt, stream};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Commit, CommitStats, Listing, Marks, PAGES_AT_ONCE, Pull, Section};
+use crate::github::{GitHub, Request};
+use crate::job::Job;
+use crate::outcome::Report;
+
+/// GitHub lists no more commits, and no more files of one commit.
+const MOST_COMMITS: usize = 250;
+const MOST_FILES: usize = 300;
+/// Without a token there are sixty calls an hour.
+const MOST_ANONYMOUS_DETAILS: usize = 5;
+
+/// REST has the id beside `commit`, and GraphQL inside it.
+#[derive(Serialize, Deserialize)]
+pub struct ListedCommit {
+    sha: Option<String>,
+    commit: GitCommit,
+}
+
+#[derive(Serialize, Deserialize)]
+struct GitCommit {
+    oid: Option<String>,
+    message: String,
+    author: Option<Signature>,
+    additions: Option<u64>,
+    deletions: Option<u64>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Signature {
+    name: Option<String>,
+    date: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Details {
+    stats: Option<CommitStats>,
+    #[serde(default)]
+    files: Vec<Touched>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Touched {
+    filename: String,
+}
+
+impl GitHub {
+    /// Oldest first.
+    pub async fn pull_commits(&self, job: &Job, pull: &Pull) -> Section<Vec<Commit>> {
+        if pull.commits.len() == pull.commit_count {
+            return Section::list(pull.commits.clone(), None);
+        }
+        let request = pull.at_head("commits");
+        let listing = Listing { request, noun: "commits", total: Some(pull.commit_count), most: MOST_COMMITS };
+        let (listed, gap) = self.pages(job, listing, identity::<Vec<ListedCommit>>).await;
+        let richest =
+            |commit: Commit| pull.commits.iter().find(|known| known.sha == commit.sha).cloned().unwrap_or(commit);
+        let commits: Vec<_> = listed.into_iter().map(Commit::from).map(richest).collect();
+        Section::list(if commits.is_empty() { pull.commits.clone() } else { commits }, gap)
+    }
+
+    /// It costs a call for each commit, once.
+    pub async fn add_commit_files(&self, job: &Job, pull: &Pull, commits: &mut Section<Vec<Commit>>) {
+        let most = if self.has_token(job) { MOST_COMMITS } else { MOST_ANONYMOUS_DETAILS };
+        let request = |commit: &Commit| Request::under(&pull.repo, ["commits", &commit.sha]).immutable(&pull.repo);
+        let calls: Vec<_> = commits.value.iter().take(most).map(|it| self.json::<Details>(job, request(it))).collect();
+        let found: Vec<_> = stream::iter(calls).buffered(PAGES_AT_ONCE).collect().await;
+        if found.len() < commits.value.len() {
+            commits.report =
+                Report::partial("no_token", format!("without a GitHub token only {most} commits get `files`"));
+        }
+        for (commit, details) in commits.value.iter_mut().zip(found) {
+            match details {
+                Ok(Details { stats, files }) => {
+                    commit.marks.truncated = files.len() >= MOST_FILES;
+                    commit.stats = stats.or(commit.stats);
+                    commit.files = Some(files.into_iter().map(|file| file.filename).collect());
+                }
+                Err(error) => commits.report = Report::despite(&error),
+            }
+        }
+    }
+}
+
+impl From<ListedCommit> for Commit {
+    fn from(ListedCommit { sha, commit }: ListedCommit) -> Self {
+        let author = commit.author.unwrap_or_default();
+        let stats = |(additions, deletions)| CommitStats { additions, deletions, total: additions + deletions };
+        Self {
+            sha: sha.or(commit.oid).unwrap_or_default(),
+            message: commit.message,
+            author: author.name,
+            // GraphQL gives it in the author's time zone.
+            date: author.date.and_then(|date| Some(date.parse::<Timestamp>().ok()?.to_string())),
+            stats: commit.additions.zip(commit.deletions).map(stats),
+            files: None,
+            marks: Marks::default(),
+        }
+    }
+}
