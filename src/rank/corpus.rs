@@ -99,8 +99,9 @@ fn subject(name: &str) -> String {
 }
 
 fn is_history(path: &str) -> bool {
-    let path = path.to_ascii_lowercase();
-    ["changelog", "changes", "history", "news", "release"].iter().any(|word| path.contains(word))
+    let opens =
+        |word: &str| ["changelog", "changes", "history", "news", "release"].iter().any(|it| word.starts_with(it));
+    path.to_ascii_lowercase().split(|it: char| !it.is_alphabetic()).any(opens)
 }
 
 impl File {
