@@ -1,6 +1,4 @@
-//! The `retrieve` tool: the best contexts in full, and the next best as one line each.
-
-use std::collections::HashSet;
+//! The `retrieve` tool: the best contexts in full, weaker ones as excerpts, and the next best as one line each.
 
 use serde_json::{Value, json};
 
@@ -16,9 +14,12 @@ const DEFAULT_CONTEXTS: usize = 4;
 const MOST_CONTEXTS: usize = 50;
 /// A pointer costs a tenth of a context, and often saves a second search.
 const POINTERS: usize = 5;
-const POINTER_CHARS: usize = 80;
-/// For a context's fence.
-const FENCE_TOKENS: usize = 8;
+const POINTER_TOKENS: usize = 20;
+/// A context that scores under this part of the best is seldom the answer, so an excerpt is enough to judge it by.
+const CONTENDER: f32 = 0.95;
+const EXCERPT_TOKENS: usize = 120;
+/// For a context's fence, and for what its heading gains when it is an excerpt.
+const FRAME_TOKENS: usize = 24;
 
 pub const TOOL: Tool = Tool {
     name: "retrieve",
@@ -40,97 +41,87 @@ fn fields() -> Value {
             "description": "code includes docs; repos finds libraries"},
         "paths": {"type": "array", "items": {"type": "string"}, "description": "Globs such as src/**, *.py or !tests"},
         "languages": {"type": "array", "items": {"type": "string"}},
-        "top_n": {"type": "integer", "default": DEFAULT_CONTEXTS},
+        "top_n": {"type": "integer", "description": "Give this many in full; otherwise weaker hits are excerpts"},
     })
 }
 
 async fn run(mut call: Call<'_>) -> Result<String> {
     call.arguments.accept_repo_as_repos();
     let request: Request = call.arguments.request()?;
-    let top_n = within("`top_n`", request.top_n.unwrap_or(DEFAULT_CONTEXTS), 1..=MOST_CONTEXTS)?;
-    let query = request.query.clone();
+    let (query, in_full) = (request.query.clone(), request.top_n);
+    let top_n = within("`top_n`", in_full.unwrap_or(DEFAULT_CONTEXTS), 1..=MOST_CONTEXTS)?;
     let reply = retrieve(call.services, call.job, Request { top_n: Some(top_n + POINTERS), ..request }).await?;
-    call.write(move |page| write(page, &Question::new(&query), top_n, &reply)).await
+    call.write(move |page| write(page, &query, in_full, &reply)).await
 }
 
-fn write(mut page: Page, question: &Question, top_n: usize, reply: &Reply) -> String {
+fn write(mut page: Page, query: &str, in_full: Option<usize>, reply: &Reply) -> String {
     for (source, fared) in &reply.sources {
         page.gap(&source.to_string(), &fared.report);
         fared.snapshots.iter().for_each(|searched| page.left_out(&searched.repo, &searched.left_out));
     }
-    if reply.contexts.is_empty() {
+    let Some(best) = reply.contexts.first() else {
         return page.close(if reply.report.is_complete() {
             "nothing matched; try other words or fewer filters, or grep for an exact name"
         } else {
             "nothing was found, but not everything was searched"
         });
-    }
-    let mut headings = Headings::new(&reply.contexts);
-    let wanted = top_n.min(reply.contexts.len());
-    let shown = reply.contexts[..wanted].iter().take_while(|context| headings.offer(&mut page, context)).count();
-    let shown =
-        if shown == 0 { usize::from(headings.offer_part(&mut page, question, &reply.contexts[0])) } else { shown };
+    };
+    let listing = Listing { question: Question::new(query), contexts: &reply.contexts };
+    let wanted = in_full.unwrap_or(DEFAULT_CONTEXTS).min(reply.contexts.len());
+    let mut offer = |&rank: &usize| {
+        let is_contender = in_full.is_some() || reply.contexts[rank].score >= best.score * CONTENDER;
+        let room = page.left().saturating_sub(tokens::count(&listing.heading(rank, None)) + FRAME_TOKENS);
+        listing.entry(rank, if is_contender { room } else { room.min(EXCERPT_TOKENS) }).is_some_and(|entry| page.offer(&entry))
+    };
+    let shown = (0..wanted).take_while(&mut offer).count();
 
-    let rest = &reply.contexts[shown..];
-    if !rest.is_empty() && page.offer("\n[next best; read_file or issue shows them]") {
-        let _listed = rest.iter().take_while(|context| page.offer(&headings.pointer(context))).count();
+    for (index, context) in reply.contexts[shown..].iter().enumerate() {
+        let lead = if index == 0 { "[next best; read_file or issue shows them]\n" } else { "" };
+        if !page.offer(&format!("{lead}{}", listing.pointer(context))) {
+            break;
+        }
     }
-    if shown < wanted {
-        return page
-            .close(&format!("{} of {wanted} contexts did not fit; raise max_tokens for their text", wanted - shown));
+    match wanted - shown {
+        0 => page.finish(),
+        more => page.close(&format!("{more} of {wanted} contexts did not fit; raise max_tokens for their text")),
     }
-    page.finish()
 }
 
-/// Names each repository's commit once, and names repositories again only if there are several.
-struct Headings<'a> {
-    introduced: HashSet<&'a str>,
-    has_many_repos: bool,
+struct Listing<'a> {
+    question: Question,
+    contexts: &'a [Context],
 }
 
-impl<'a> Headings<'a> {
-    fn new(contexts: &[Context]) -> Self {
-        Self { introduced: HashSet::new(), has_many_repos: contexts.iter().any(|it| it.repo != contexts[0].repo) }
+impl Listing<'_> {
+    /// The context's text, or its best lines within `max_tokens`.
+    fn entry(&self, rank: usize, max_tokens: usize) -> Option<String> {
+        let Context { context: text, tokens, start_line, .. } = &self.contexts[rank];
+        if *tokens <= max_tokens {
+            return Some(format!("{}\n{}", self.heading(rank, None), fenced(text)));
+        }
+        let (skipped, part) = best_lines(&self.question, text, max_tokens)?;
+        let first = start_line.map(|start| start as usize + skipped);
+        let lines = first.map(|first| format!(" {first}-{}", first + part.matches('\n').count()));
+        Some(format!("{}\n{}", self.heading(rank, Some(&lines.unwrap_or_default())), fenced(part)))
     }
 
-    fn offer(&mut self, page: &mut Page, context: &'a Context) -> bool {
-        page.offer(&format!(
-            "{}\n{}",
-            self.heading(context, context.start_line.zip(context.end_line)),
-            fenced(&context.context)
-        ))
-    }
-
-    /// The best lines of a context that is over the whole budget.
-    fn offer_part(&mut self, page: &mut Page, question: &Question, context: &'a Context) -> bool {
-        self.introduced.clear();
-        let heading = self.heading(context, context.start_line.zip(context.end_line));
-        let room = page.left().saturating_sub(2 * tokens::count(&heading) + FENCE_TOKENS);
-        let Some((skipped, part)) = best_lines(question, &context.context, room) else { return false };
-        let start = context.start_line.map(|start| format!(", from line {}", start as usize + skipped));
-        page.offer(&format!("{heading}\n[only a part fits{}]\n{}", start.unwrap_or_default(), fenced(part)))
-    }
-
-    fn heading(&mut self, context: &'a Context, lines: Option<(u32, u32)>) -> String {
-        let repo = context.repo.as_deref().filter(|repo| lines.is_some() && self.introduced.insert(repo));
-        let introduction =
-            repo.map(|repo| format!("# {}\n", origin(repo, context.commit.as_deref(), context.url.as_deref())));
+    /// A repository's commit and link are given once, before its first code.
+    fn heading(&self, rank: usize, excerpt: Option<&str>) -> String {
+        let context = &self.contexts[rank];
+        let is_its_code = |other: &Context| other.start_line.is_some() && (&other.repo, &other.commit) == (&context.repo, &context.commit);
+        let is_first = self.contexts.iter().position(is_its_code) == Some(rank);
+        let repo = context.repo.as_deref().filter(|_| is_first);
+        let repo = repo.map(|repo| format!("# {}\n", origin(repo, context.commit.as_deref(), context.url.as_deref())));
+        let excerpt = excerpt.map(|lines| format!(", excerpt{lines}")).unwrap_or_default();
         let signals: String = context.signals.iter().map(|(name, value)| format!(", {name} {value:.2}")).collect();
-        let marks = marks(context.redacted, context.lossy);
-        format!(
-            "{}## {} (score {:.2}{signals}){marks}",
-            introduction.unwrap_or_default(),
-            self.place(context),
-            context.score
-        )
+        let facts = format!("(score {:.2}{signals}{excerpt}){}", context.score, marks(context.redacted, context.lossy));
+        format!("{}## {} {facts}", repo.unwrap_or_default(), self.place(context))
     }
 
     fn pointer(&self, context: &Context) -> String {
-        let lines = || context.context.lines().map(str::trim).filter(|line| line.contains(char::is_alphabetic));
-        // A comment or an attribute says less than the signature under it.
-        let opening = lines().find(|line| line.starts_with(char::is_alphabetic)).or_else(|| lines().next());
-        let opening = opening.filter(|_| context.start_line.is_some()).map(|line| format!(" {line:.POINTER_CHARS$}"));
-        format!("- {}{}", self.place(context), opening.unwrap_or_default())
+        let best = context.start_line.and_then(|_| best_lines(&self.question, &context.context, POINTER_TOKENS));
+        let words = best.into_iter().flat_map(|(_, part)| part.split_whitespace());
+        format!("- {}{}", self.place(context), words.flat_map(|word| [" ", word]).collect::<String>())
     }
 
     fn place(&self, context: &Context) -> String {
@@ -138,7 +129,8 @@ impl<'a> Headings<'a> {
         let Some((start, end)) = context.start_line.zip(context.end_line) else {
             return format!("{} {}", text(&context.url), text(&context.title));
         };
-        let repo = if self.has_many_repos { text(&context.repo) + " " } else { String::new() };
+        let is_only_repo = self.contexts.iter().all(|other| other.repo == context.repo);
+        let repo = if is_only_repo { String::new() } else { text(&context.repo) + " " };
         let cell = context.cell.map(|cell| format!(" of cell {cell}")).unwrap_or_default();
         format!("{repo}{}:{start}-{end}{cell}", text(&context.path))
     }

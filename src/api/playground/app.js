@@ -3,7 +3,7 @@
 import { asCurl, events, Refusal, send } from "./client.js";
 import { byId, field } from "./dom.js";
 import { watchGates } from "./gates.js";
-import { clear, showAnswer, showContexts, showProblem, showStatus, showSummary } from "./results.js";
+import { clear, showAnswer, showContexts, showProblem, showSources, showStatus, showSummary } from "./results.js";
 
 /** @typedef {import("./client.js").Call} Call */
 /** @typedef {"retrieve" | "answer"} Job */
@@ -86,7 +86,8 @@ async function sendWhenIndexed(call, signal) {
  */
 async function readContexts(response, query) {
   const reply = await response.json();
-  showContexts(reply, query);
+  showSources(reply.sources);
+  showContexts(reply.contexts, query);
   showSummary(reply);
 }
 
@@ -96,11 +97,9 @@ async function readContexts(response, query) {
  */
 async function readAnswer(response, query) {
   let answer = "";
-  let contexts = [];
   for await (const { name, data } of events(response)) {
     if (name === "contexts") {
-      contexts = data.contexts;
-      showContexts(data, query);
+      showContexts(data.contexts, query);
       showStatus("Answering…");
     } else if (name === "delta") {
       answer += data.text;
@@ -108,9 +107,9 @@ async function readAnswer(response, query) {
     } else if (name === "error") {
       throw new Refusal(data);
     } else if (name === "done") {
-      if (data.answer) showAnswer(data.answer);
+      showSources(data.sources);
       if (data.detail && !byId("problems").hasChildNodes()) showProblem(data.outcome, "answer", data.detail);
-      return showSummary({ ...data, contexts });
+      return showSummary(data);
     }
   }
   throw new Refusal({ code: "stream_broken", detail: "the connection ended before the answer did" });
@@ -145,14 +144,14 @@ function stop() {
 async function copyCommand() {
   const command = byId("command");
   command.textContent = asCurl(callFor(lastJob));
-  command.hidden = false;
+  byId("copied").hidden = false;
   try {
     await navigator.clipboard.writeText(command.textContent);
-    showStatus("The command is copied.");
+    byId("copy-note").textContent = "Copied.";
   } catch {
     // Browsers keep the clipboard from pages served over plain HTTP.
     getSelection()?.selectAllChildren(command);
-    showStatus("The command is selected; copy it with Ctrl+C.");
+    byId("copy-note").textContent = "Selected; copy it with Ctrl+C.";
   }
 }
 
@@ -168,7 +167,7 @@ form.addEventListener("keydown", (event) => {
   form.requestSubmit(byId(wantsAnswer ? "answer" : "retrieve"));
 });
 form.addEventListener("input", () => {
-  byId("command").hidden = true;
+  byId("copied").hidden = true;
 });
 document.addEventListener("keydown", (event) => event.key === "Escape" && stop());
 byId("stop").addEventListener("click", stop);

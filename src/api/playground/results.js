@@ -57,15 +57,19 @@ export function showProblem(outcome, subject, detail) {
   byId("problems").append(make("p", { className: `problem ${outcome}` }, make("strong", {}, `${subject}: `), ...text));
 }
 
-/**
- * @param {{contexts: Context[], sources?: Record<string, Report>}} reply
- * @param {string} query
- */
-export function showContexts({ contexts, sources = {} }, query) {
+/** @param {Record<string, Report>} sources */
+export function showSources(sources) {
   for (const [source, { outcome, detail }] of Object.entries(sources)) {
     byId("sources").append(make("li", { className: `chip ${outcome}` }, `${source}: ${outcome.replace("_", " ")}`));
     if (detail) showProblem(outcome, source, detail);
   }
+}
+
+/**
+ * @param {Context[]} contexts
+ * @param {string} query
+ */
+export function showContexts(contexts, query) {
   const words = wordsOf(query);
   byId("contexts").append(...contexts.map((context, index) => card(context, index + 1, words)));
 }
