@@ -38,6 +38,8 @@ const ALL_OF_GITHUB: &str = "*";
 pub struct Request {
     /// A repository, several with commas between them, or `*` for all of GitHub.
     knowledge_id: String,
+    /// Empty, with an empty `knowledge_id`, in the probe that Dify sends when the endpoint is saved.
+    #[schema(max_length = 32768)]
     query: String,
     retrieval_setting: Option<Setting>,
     metadata_condition: Option<Conditions>,
@@ -136,7 +138,8 @@ fn repos(services: &Services, knowledge_id: &str) -> Result<Vec<String>> {
 /// Dify has no word for a partial result, and would show an empty one as "nothing matched".
 fn failure(gap: Report) -> Error {
     let is_reason = |code: &Code| gap.reason == Some(code.to_string());
-    let code = [Code::Indexing, Code::RateLimited, Code::DeadlineExceeded].into_iter().find(is_reason);
+    let code =
+        [Code::Indexing, Code::RateLimited, Code::DeadlineExceeded, Code::InvalidRequest].into_iter().find(is_reason);
     let detail = format!("nothing was found, but not everything was searched: {}", gap.detail.unwrap_or_default());
     let error = Error::new(code.unwrap_or(Code::UpstreamError), detail);
     Error { retry_after: gap.retry_after_secs.map(Duration::from_secs), ..error }

@@ -25,7 +25,8 @@ let lastJob = "retrieve";
 function callFor(job) {
   const data = new FormData(form);
   const text = (/** @type {string} */ name) => String(data.get(name) ?? "").trim();
-  const list = (/** @type {string} */ name, /** @type {RegExp} */ item) => (text(name).match(item) ?? []).map((it) => it.trim()).filter(Boolean);
+  const list = (/** @type {string} */ name, /** @type {RegExp} */ item) =>
+    (text(name).match(item) ?? []).map((it) => it.trim()).filter(Boolean);
   const fields = {
     query: text("query"),
     repos: list("repos", /[^\s,]+/g),
@@ -40,7 +41,12 @@ function callFor(job) {
     stream: job === "answer",
   };
   const given = Object.entries(fields).filter(([, value]) => (Array.isArray(value) ? value.length : value));
-  return { route: `v1/${job}`, body: Object.fromEntries(given), key: field("key").value.trim(), token: field("token").value.trim() };
+  return {
+    route: `v1/${job}`,
+    body: Object.fromEntries(given),
+    key: field("key").value.trim(),
+    token: field("token").value.trim(),
+  };
 }
 
 /** @param {Job} job */
@@ -72,7 +78,8 @@ async function sendWhenIndexed(call, signal) {
     try {
       return await send(call, signal);
     } catch (error) {
-      if (!(error instanceof Refusal) || error.problem.code !== "indexing" || waits === MOST_WAITS_FOR_INDEX) throw error;
+      if (!(error instanceof Refusal) || error.problem.code !== "indexing" || waits === MOST_WAITS_FOR_INDEX)
+        throw error;
       showStatus("Indexing the repository, which happens once for each commit…");
       const secs = error.problem.retry_after_secs ?? 1;
       await new Promise((resolve) => setTimeout(resolve, secs * 1000));
@@ -117,7 +124,11 @@ async function readAnswer(response, query) {
 
 /** @param {unknown} error */
 function showFailure(error) {
-  const unreachable = { code: "unreachable", detail: "Sluice could not be reached, or its reply broke off", retry_after_secs: 0 };
+  const unreachable = {
+    code: "unreachable",
+    detail: "Sluice could not be reached, or its reply broke off",
+    retry_after_secs: 0,
+  };
   const { code, detail, retry_after_secs: secs } = error instanceof Refusal ? error.problem : unreachable;
   showStatus("The request failed.");
   showProblem("error", code.replaceAll("_", " "), secs ? `${detail} (wait ${secs} s)` : detail);

@@ -17,7 +17,10 @@ export class Refusal extends Error {
  */
 export async function send({ route, body, key, token }, signal) {
   if (/[^ -~]/.test(key + token)) {
-    throw new Refusal({ code: "unauthorized", detail: "the key or token holds a character that is not ASCII; paste it again" });
+    throw new Refusal({
+      code: "unauthorized",
+      detail: "the key or token holds a character that is not ASCII; paste it again",
+    });
   }
   const headers = new Headers({ "Content-Type": "application/json" });
   if (key) headers.set("Authorization", `Bearer ${key}`);
@@ -35,14 +38,20 @@ export async function send({ route, body, key, token }, signal) {
  * @param {Response} response
  */
 export async function* events(response) {
-  const reader = /** @type {ReadableStream<BufferSource>} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
+  const reader = /** @type {ReadableStream<BufferSource>} */ (response.body)
+    .pipeThrough(new TextDecoderStream())
+    .getReader();
   let pending = "";
   for (let read = await reader.read(); !read.done; read = await reader.read()) {
     const blocks = (pending + read.value).split("\n\n");
     pending = blocks.pop() ?? "";
     for (const block of blocks) {
       const lines = block.split("\n");
-      const value = (/** @type {string} */ name) => lines.find((line) => line.startsWith(name))?.slice(name.length).trim();
+      const value = (/** @type {string} */ name) =>
+        lines
+          .find((line) => line.startsWith(name))
+          ?.slice(name.length)
+          .trim();
       const data = value("data:");
       if (data) yield { name: value("event:"), data: JSON.parse(data) };
     }

@@ -17,7 +17,9 @@ export async function watchGates() {
   if (!document.hidden) {
     const gates = await read().catch(() => new Map());
     byId("gates").hidden = !gates.size;
-    byId("gates-note").textContent = gates.size ? "" : "The queues cannot be shown, because /metrics is not reachable from here.";
+    byId("gates-note").textContent = gates.size
+      ? ""
+      : "The queues cannot be shown, because /metrics is not reachable from here.";
     byId("gate-rows").replaceChildren(...[...gates].map(row));
     if (!gates.size) pause = RETRY_MS;
   }
@@ -51,7 +53,10 @@ function chart(readings) {
   svg.setAttribute("viewBox", `0 0 ${SAMPLES - 1} ${peak}`);
   svg.setAttribute("preserveAspectRatio", "none");
   svg.setAttribute("aria-hidden", "true");
-  for (const [metric, className] of [["queue_depth", "waiting"], ["in_flight", "running"]]) {
+  for (const [metric, className] of [
+    ["queue_depth", "waiting"],
+    ["in_flight", "running"],
+  ]) {
     const line = svg.appendChild(document.createElementNS(SVG, "polyline"));
     const points = readings.map((reading, index) => `${SAMPLES - readings.length + index},${peak - reading[metric]}`);
     line.setAttribute("points", points.join(" "));

@@ -9,7 +9,9 @@ const KEYWORDS = new Set(
   rescue return static struct super switch throw throws trait true True try type typedef unless use using var void where
   while with yield`.split(/\s+/),
 );
-const FILLERS = new Set("and are can does for from how not that the this was what when where which why with".split(" "));
+const FILLERS = new Set(
+  "and are can does for from how not that the this was what when where which why with".split(" "),
+);
 
 const STRING = String.raw`"""[^]*?(?:"""|$)|"(?:\\.|[^"\\\n])*"`;
 const QUOTED = String.raw`|'(?:\\.|[^'\\\n])*'`;
@@ -18,7 +20,11 @@ const SLASHES = String.raw`//.*|/\*[^]*?(?:\*/|$)`;
 const FAMILIES = [
   family(/\.(pyi?|ipynb|rb|sh|bash|toml|ya?ml|pl|r)$/i, "#.*", STRING + QUOTED),
   family(/\.rs$/, SLASHES, String.raw`${STRING}|'(?:\\.|[^'\\])'`),
-  family(/\.([cm]?[jt]sx?|go|java|kt|scala|swift|c|h|cc|[ch]pp|cs|php|dart|json)$/i, SLASHES, `${STRING}${QUOTED}|\`[^\`]*\``),
+  family(
+    /\.([cm]?[jt]sx?|go|java|kt|scala|swift|c|h|cc|[ch]pp|cs|php|dart|json)$/i,
+    SLASHES,
+    `${STRING}${QUOTED}|\`[^\`]*\``,
+  ),
 ];
 
 /**
@@ -27,7 +33,10 @@ const FAMILIES = [
  * @param {string} string
  */
 function family(ending, comment, string) {
-  return { ending, tokens: new RegExp(String.raw`(?<comment>${comment})|(?<string>${string})|(?<number>\b\d[\w.]*)|\w+|[^]`, "g") };
+  return {
+    ending,
+    tokens: new RegExp(String.raw`(?<comment>${comment})|(?<string>${string})|(?<number>\b\d[\w.]*)|\w+|[^]`, "g"),
+  };
 }
 
 /**
@@ -69,7 +78,9 @@ function* tokens(text, path) {
   const pattern = FAMILIES.find(({ ending }) => ending.test(path))?.tokens;
   let plainFrom = 0;
   for (const match of pattern ? text.matchAll(pattern) : []) {
-    const className = KEYWORDS.has(match[0]) ? "keyword" : ["comment", "string", "number"].find((name) => match.groups?.[name]);
+    const className = KEYWORDS.has(match[0])
+      ? "keyword"
+      : ["comment", "string", "number"].find((name) => match.groups?.[name]);
     if (!className) continue;
     yield ["", text.slice(plainFrom, match.index)];
     yield [className, match[0]];

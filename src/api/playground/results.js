@@ -35,7 +35,8 @@ export function showStatus(text) {
 
 /** @param {Report & {contexts: Context[], usage: Usage}} reply */
 export function showSummary({ outcome, contexts, usage }) {
-  const count = (/** @type {number} */ number, /** @type {string} */ noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+  const count = (/** @type {number} */ number, /** @type {string} */ noun) =>
+    `${number} ${noun}${number === 1 ? "" : "s"}`;
   const nothing = outcome === "no_hit" ? "Nothing matched" : "Nothing found, but not everything was searched";
   const facts = [
     contexts.length ? count(contexts.length, "context") : nothing,
@@ -83,8 +84,14 @@ function card(context, rank, words) {
   const { url, path, start_line: start } = context;
   const name = path && start ? `${path}:${start}-${context.end_line}` : (context.title ?? url ?? "");
   // A web result's address is a stranger's text too.
-  const title = url && /^https?:\/\//.test(url) ? make("a", { href: url, target: "_blank", rel: "noreferrer" }, name) : name;
-  const marks = [context.source, context.cell && `cell ${context.cell}`, context.redacted && "credential masked", context.lossy && "not UTF-8"];
+  const title =
+    url && /^https?:\/\//.test(url) ? make("a", { href: url, target: "_blank", rel: "noreferrer" }, name) : name;
+  const marks = [
+    context.source,
+    context.cell && `cell ${context.cell}`,
+    context.redacted && "credential masked",
+    context.lossy && "not UTF-8",
+  ];
   const bar = make("span", { className: "bar" });
   bar.style.setProperty("--fill", `${context.score * 100}%`);
   const header = make(
@@ -94,9 +101,20 @@ function card(context, rank, words) {
     make("h3", {}, title),
     make("small", {}, context.repo ?? ""),
     ...marks.filter(Boolean).map((mark) => chip(String(mark))),
-    make("span", { className: "score" }, `${context.tokens} tokens`, bar, make("strong", { title: "score" }, context.score.toFixed(2))),
+    make(
+      "span",
+      { className: "score" },
+      `${context.tokens} tokens`,
+      bar,
+      make("strong", { title: "score" }, context.score.toFixed(2)),
+    ),
   );
-  const item = make("li", { className: "card", id: `context-${rank}`, tabIndex: -1 }, header, code(context.context, path ?? "", start, words));
+  const item = make(
+    "li",
+    { className: "card", id: `context-${rank}`, tabIndex: -1 },
+    header,
+    code(context.context, path ?? "", start, words),
+  );
   const signals = Object.entries(context.signals ?? {}).map(([signal, value]) => chip(`${signal} ${value.toFixed(2)}`));
   if (signals.length) item.append(make("footer", { className: "signals" }, ...signals));
   return item;
@@ -127,9 +145,18 @@ function code(text, path, start, words) {
  * @param {string} answer
  */
 export function showAnswer(answer) {
-  const blocks = answer.split(/^ *```(.*)\n([^]*?)(?:^ *``` *$|(?![^]))/m).flatMap((part, index, parts) => {
+  const blocks = answer.split(/^ *```([^\n]*)\n(.*?)(?:^ *``` *$|(?!.))/ms).flatMap((part, index, parts) => {
     if (index % 3 === 2) return code(part.trimEnd(), `.${fenceEnding(parts[index - 1])}`, null, null);
-    return index % 3 === 0 && part.trim() ? make("p", {}, ...part.trim().split(/(`[^`\n]+`|\*\*[^*\n]+\*\*|\[\d+\])/).map(inline)) : [];
+    return index % 3 === 0 && part.trim()
+      ? make(
+          "p",
+          {},
+          ...part
+            .trim()
+            .split(/(`[^`\n]+`|\*\*[^*\n]+\*\*|\[\d+\])/)
+            .map(inline),
+        )
+      : [];
   });
   byId("answer-text").replaceChildren(...blocks);
   byId("answer-text").hidden = false;
