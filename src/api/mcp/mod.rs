@@ -3,6 +3,8 @@
 //! A tool takes the fields of its HTTP route and answers in compact text, since every token of it fills an agent's
 //! context. No state is kept between calls, so any replica can answer any of them.
 
+mod analyze;
+mod answer;
 mod grep;
 mod issue;
 mod list_tree;

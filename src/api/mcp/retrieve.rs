@@ -71,7 +71,9 @@ fn write(mut page: Page, query: &str, in_full: Option<usize>, reply: &Reply) -> 
     let mut offer = |&rank: &usize| {
         let is_contender = in_full.is_some() || reply.contexts[rank].score >= best.score * CONTENDER;
         let room = page.left().saturating_sub(tokens::count(&listing.heading(rank, None)) + FRAME_TOKENS);
-        listing.entry(rank, if is_contender { room } else { room.min(EXCERPT_TOKENS) }).is_some_and(|entry| page.offer(&entry))
+        listing
+            .entry(rank, if is_contender { room } else { room.min(EXCERPT_TOKENS) })
+            .is_some_and(|entry| page.offer(&entry))
     };
     let shown = (0..wanted).take_while(&mut offer).count();
 
@@ -108,7 +110,9 @@ impl Listing<'_> {
     /// A repository's commit and link are given once, before its first code.
     fn heading(&self, rank: usize, excerpt: Option<&str>) -> String {
         let context = &self.contexts[rank];
-        let is_its_code = |other: &Context| other.start_line.is_some() && (&other.repo, &other.commit) == (&context.repo, &context.commit);
+        let is_its_code = |other: &Context| {
+            other.start_line.is_some() && (&other.repo, &other.commit) == (&context.repo, &context.commit)
+        };
         let is_first = self.contexts.iter().position(is_its_code) == Some(rank);
         let repo = context.repo.as_deref().filter(|_| is_first);
         let repo = repo.map(|repo| format!("# {}\n", origin(repo, context.commit.as_deref(), context.url.as_deref())));

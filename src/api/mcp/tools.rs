@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::page::Page;
-use super::{grep, issue, list_tree, pull_request, read_file, retrieve};
+use super::{analyze, answer, grep, issue, list_tree, pull_request, read_file, retrieve};
 use crate::caller::Caller;
 use crate::error::{Error, Result};
 use crate::fields::{self, within};
@@ -20,8 +20,16 @@ use crate::services::Services;
 const BUDGETS: std::ops::RangeInclusive<usize> = 300..=100_000;
 const TIME_TO_WRITE: Duration = Duration::from_secs(1);
 
-static TOOLS: &[Tool] =
-    &[retrieve::TOOL, grep::TOOL, read_file::TOOL, list_tree::TOOL, issue::TOOL, pull_request::TOOL];
+static TOOLS: &[Tool] = &[
+    retrieve::TOOL,
+    grep::TOOL,
+    read_file::TOOL,
+    list_tree::TOOL,
+    issue::TOOL,
+    pull_request::TOOL,
+    answer::TOOL,
+    analyze::TOOL,
+];
 
 pub struct Tool {
     pub name: &'static str,
@@ -71,14 +79,19 @@ impl Tool {
     }
 
     pub async fn call(&self, services: &Services, job: &Job, mut arguments: Arguments) -> Result<String> {
+        arguments.unquote(&self.properties());
         let max_tokens = within("`max_tokens`", arguments.take("max_tokens")?.unwrap_or(self.default_tokens), BUDGETS)?;
         (self.run)(Call { services, job, arguments, max_tokens }).await
     }
 
-    fn schema(&self) -> JsonObject {
+    fn properties(&self) -> Value {
         let mut fields = (self.fields)();
         fields["max_tokens"] = json!({"type": "integer", "default": self.default_tokens, "minimum": BUDGETS.start()});
-        let schema = [("type", json!("object")), ("properties", fields), ("required", json!(self.required))];
+        fields
+    }
+
+    fn schema(&self) -> JsonObject {
+        let schema = [("type", json!("object")), ("properties", self.properties()), ("required", json!(self.required))];
         schema.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
     }
 }
@@ -96,6 +109,19 @@ impl Arguments {
     pub fn new(mut fields: JsonObject) -> Self {
         fields.retain(|_, value| !value.is_null() && value != "");
         Self(fields)
+    }
+
+    /// Models often send a number, a flag or a list as its JSON text.
+    fn unquote(&mut self, properties: &Value) {
+        for (name, value) in &mut self.0 {
+            let inner = value.as_str().and_then(|text| serde_json::from_str(text).ok());
+            if let (Some("integer"), Some(inner @ Value::Number(_)))
+            | (Some("boolean"), Some(inner @ Value::Bool(_)))
+            | (Some("array"), Some(inner @ Value::Array(_))) = (properties[name]["type"].as_str(), inner)
+            {
+                *value = inner;
+            }
+        }
     }
 
     pub fn deadline_ms(&self) -> Option<u64> {
