@@ -1,18 +1,24 @@
 //! The OpenAPI document, derived from the handlers, and Swagger UI. What every job shares is added here, once.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use axum::Router;
+use axum::extract::State;
 use axum::middleware::map_response;
 use axum::response::Response;
-use http::{HeaderValue, header};
+use axum::routing::get;
+use bytes::Bytes;
+use http::header;
 use serde_json::{Value, json};
 use utoipa::openapi::OpenApi;
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-use super::problem;
+use super::{dify, problem};
+use crate::config::ServerSettings;
+use crate::job::Usage;
 use crate::services::Services;
 
+const PATH: &str = "/openapi.json";
 /// Swagger UI styles its elements inline and draws its icons from data addresses.
 const POLICY: &str =
     "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'";
@@ -36,17 +42,19 @@ const FAILURES: &[(u16, &str, &str)] = &[
 const CONFLICT: (u16, &str, &str) = (409, "Conflict", "What `cursor` or `head_sha` refers to has changed");
 
 pub fn routes(derived: OpenApi) -> Router<Arc<Services>> {
+    let (derived, written) = (json!(derived), Arc::new(OnceLock::new()));
+    let document = async move |State(services): State<Arc<Services>>| {
+        let text = written.get_or_init(|| Bytes::from(complete(derived, &services.settings.server).to_string()));
+        ([(header::CONTENT_TYPE, "application/json")], text.clone())
+    };
     // The base layout has no badge, which would send the document's address to an outside validator.
-    let config = Config::from("/openapi.json").use_base_layout().validator_url("none").try_it_out_enabled(true);
-    let pages = SwaggerUi::new("/docs").external_url_unchecked("/openapi.json", complete(&derived)).config(config);
-    Router::from(pages).layer(map_response(async |mut response: Response| {
-        response.headers_mut().insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY));
-        response
-    }))
+    let config = Config::from(PATH).use_base_layout().validator_url("none").try_it_out_enabled(true);
+    let pages = Router::from(SwaggerUi::new("/docs").config(config));
+    let pages = pages.layer(map_response(async |page: Response| ([(header::CONTENT_SECURITY_POLICY, POLICY)], page)));
+    pages.route(PATH, get(document))
 }
 
-fn complete(derived: &OpenApi) -> Value {
-    let mut document = json!(derived);
+fn complete(mut document: Value, settings: &ServerSettings) -> Value {
     document["info"] = json!({
         "title": "Sluice",
         "version": env!("CARGO_PKG_VERSION"),
@@ -62,10 +70,31 @@ fn complete(derived: &OpenApi) -> Value {
     components["responses"] =
         FAILURES.iter().chain([&CONFLICT]).map(|&(status, name, when)| (name, failure(status, when))).collect();
 
+    let schemas = components["schemas"].as_object_mut().into_iter().flat_map(|schemas| schemas.values_mut());
+    schemas.for_each(|schema| refine(schema, settings));
     let schemas = components["schemas"].clone();
     let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
     paths.filter_map(|path| path.get_mut("post")).for_each(|job| complete_job(job, &schemas));
+    // Older versions of Dify probe with no body.
+    document["paths"][dify::PATH]["post"]["requestBody"]["required"] = false.into();
+    document["paths"]["/v1/retrieve"]["post"]["responses"]["200"]["content"]["application/json"]["example"] =
+        partial_reply();
     document
+}
+
+fn partial_reply() -> Value {
+    let commit = "0123456789abcdef0123456789abcdef01234567";
+    let spent = |outcome| json!({"outcome": outcome, "reason": "rate_limited", "detail": "GitHub's search quota is spent", "retry_after_secs": 12});
+    let mut reply = spent("partial");
+    reply["contexts"] = json!([{
+        "context": "def total(cart):\n    return sum(cart)",
+        "url": format!("https://github.com/acme/shop/blob/{commit}/src/cart.py#L10-L11"),
+        "source": "code", "repo": "acme/shop", "commit": commit, "path": "src/cart.py",
+        "start_line": 10, "end_line": 11, "score": 0.93, "tokens": 11,
+    }]);
+    reply["sources"] = json!({"code": {"outcome": "ok"}, "issues": spent("error")});
+    reply["usage"] = json!(Usage { total_ms: 12, ..Usage::default() });
+    reply
 }
 
 fn complete_job(job: &mut Value, schemas: &Value) {
@@ -95,4 +124,22 @@ fn failure(status: u16, when: &str) -> Value {
         response["headers"] = json!({"Retry-After": wait});
     }
     response
+}
+
+/// Says of every schema what the derived one cannot know.
+fn refine(schema: &mut Value, settings: &ServerSettings) {
+    for (name, field) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        match name.as_str() {
+            "deadline_ms" => field["maximum"] = settings.max_deadline_ms.into(),
+            "repos" | "paths" | "languages" if field["type"] == "array" => field["items"]["minLength"] = 1.into(),
+            _ => {}
+        }
+    }
+    // A flattened option is derived as "this or null", but when it is absent the object merely lacks its fields.
+    for part in schema.get_mut("allOf").and_then(Value::as_array_mut).into_iter().flatten() {
+        if part["oneOf"][1] == json!({"type": "null"}) {
+            *part = json!({"anyOf": [part["oneOf"][0], {"type": "object"}]});
+        }
+        refine(part, settings);
+    }
 }
