@@ -1,0 +1,106 @@
+"""A model and a GitHub with one pull request, on one loopback port."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import urlsplit
+
+BASE, HEAD = "b" * 40, "c" * 40
+BEFORE = "def total(cart):\n    return sum(cart)\n"
+AFTER = BEFORE + "\n\ndef mean(cart):\n    return total(cart) / len(cart)\n"
+ANSWER = ["The total is rounded down [1].", ' See `floor`, not <img src="x" onerror="window.hacked=1">.']
+
+
+def blob_sha(text: str) -> str:
+    return hashlib.sha1(f"blob {len(text)}\0{text}".encode()).hexdigest()
+
+
+def finding(line: int, message: str) -> dict[str, Any]:
+    fields = {"rule_id": "bug", "severity": "high", "confidence": 0.9}
+    return {"start_line": line, "end_line": line, "message": message, **fields}
+
+
+def tree(text: str) -> dict[str, Any]:
+    entry = {"path": "cart.py", "mode": "100644", "type": "blob", "sha": blob_sha(text), "size": len(text)}
+    return {"tree": [entry], "truncated": False}
+
+
+FINDINGS = [finding(2, "An old line."), finding(6, "Divides by zero for an empty cart, @everyone.")]
+FILE = {
+    "filename": "cart.py",
+    "status": "modified",
+    "sha": blob_sha(AFTER),
+    "additions": 4,
+    "deletions": 0,
+    "changes": 4,
+}
+PULL = {
+    "number": 7,
+    "title": "Add a mean",
+    "state": "open",
+    "html_url": "https://github.com/acme/shop/pull/7",
+    "base": {"ref": "main", "sha": BASE},
+    "head": {"ref": "topic", "sha": HEAD},
+    **{"additions": 4, "deletions": 0, "changed_files": 1, "commits": 0, "comments": 0, "review_comments": 0},
+}
+# By the path after /repos/acme/shop. Text is sent as it is.
+GITHUB: dict[str, Any] = {
+    "": {"id": 1, "full_name": "acme/shop", "private": False, "html_url": "https://github.com/acme/shop"},
+    "/pulls/7": PULL,
+    "/pulls/7/files": [FILE],
+    "/pulls/7/reviews": [],
+    f"/compare/{BASE}...{HEAD}": {"merge_base_commit": {"sha": BASE}, "files": [FILE]},
+    f"/commits/{HEAD}/check-runs": {"check_runs": []},
+    f"/commits/{HEAD}/status": {"state": "pending", "statuses": []},
+    f"/git/trees/{BASE}": tree(BEFORE),
+    f"/git/trees/{HEAD}": tree(AFTER),
+    f"/git/blobs/{blob_sha(BEFORE)}": BEFORE,
+    f"/git/blobs/{blob_sha(AFTER)}": AFTER,
+}
+
+
+class Outside(ThreadingHTTPServer):
+    def __init__(self) -> None:
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.reviews: list[Any] = []
+        # While this is clear, a streamed answer stops after its first piece.
+        self.may_finish = threading.Event()
+        self.may_finish.set()
+
+
+class Handler(BaseHTTPRequestHandler):
+    server: Outside
+
+    def do_GET(self) -> None:
+        reply = GITHUB.get(urlsplit(self.path).path.removeprefix("/repos/acme/shop"))
+        self.send({"message": "Not Found"} if reply is None else reply, 404 if reply is None else 200)
+
+    def do_POST(self) -> None:
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/repos/acme/shop/pulls/7/reviews":
+            self.server.reviews.append(body)
+            self.send({"id": 1})
+        elif body.get("stream"):
+            self.stream()
+        else:
+            text = json.dumps({"findings": FINDINGS}) if "response_format" in body else "".join(ANSWER)
+            self.send({"choices": [{"message": {"content": text}, "finish_reason": "stop"}]})
+
+    def send(self, body: Any, status: int = 200, content_type: str = "application/json") -> None:
+        self.send_response(status)
+        self.send_header("Content-Type", content_type)
+        self.end_headers()
+        self.wfile.write((body if isinstance(body, str) else json.dumps(body)).encode())
+
+    def stream(self) -> None:
+        first, rest = (f"data: {json.dumps({'choices': [{'delta': {'content': piece}}]})}\n\n" for piece in ANSWER)
+        self.send(first, content_type="text/event-stream")
+        self.server.may_finish.wait(30)
+        end = json.dumps({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+        self.wfile.write(f"{rest}data: {end}\n\ndata: [DONE]\n\n".encode())
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Keeps the test's output clear."""
