@@ -4,11 +4,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 use clap::{ArgGroup, ValueEnum};
 use indicatif::{ProgressBar, ProgressStyle};
-use serde_json::{Value, json};
 
+use super::terminal::{BOLD, print_json, safe, safe_line, with_progress};
 use super::{Exit, Setup, Stop, sarif};
 use crate::analyze::{Analysis, Finding, Output, Preset, PullRequest, Reply, Request, Severity, folder};
 use crate::caller::Caller;
@@ -88,23 +88,22 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let limit_ms = args.deadline_ms.map_or(services.settings.server.max_deadline_ms, u64::from);
     let job = Job::new(Caller::operator(), Duration::from_millis(limit_ms));
     let analysis = if args.roots.is_empty() {
-        Analysis::new(&services, &job, request).await?
+        with_progress(&services, "reading", Analysis::new(&services, &job, request)).await?
     } else {
         let (roots, filter, settings) = (args.roots, Filter::new(&request.paths, &[])?, services.settings.clone());
         let input = async { services.cpu.run_slow(&job, move || folder::read(&roots, &filter, &settings)).await? };
-        Analysis::of(&services, &job, &request, input).await?
+        with_progress(&services, "reading", Analysis::of(&services, &job, &request, input)).await?
     };
-    let reply = run_with_progress(&services, &job, analysis).await?;
+    let reply = run_with_bar(&services, &job, analysis).await?;
 
-    let mut out = anstream::stdout();
     let written = match if args.json { Format::Json } else { args.format } {
-        Format::Text => write_text(&mut out, &reply),
-        Format::Json => writeln!(out, "{:#}", json!(reply)),
-        Format::Sarif => writeln!(out, "{:#}", sarif::log(&reply)),
+        Format::Text => write_text(&mut anstream::stdout(), &reply),
+        Format::Json => print_json(&reply),
+        Format::Sarif => print_json(&sarif::log(&reply)),
     };
     // A reader that leaves early must not turn findings into a clean exit.
     written.or_else(|cause| if cause.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })?;
-    eprintln!("{}", printable(&summary(&reply)));
+    eprintln!("{}", safe_line(&summary(&reply)));
     Ok(match reply.report.outcome {
         Outcome::Ok if reply.findings.iter().any(|finding| finding.severity >= args.fail_on) => Exit::Negative,
         Outcome::Ok => Exit::Done,
@@ -153,14 +152,14 @@ fn severity(text: &str) -> Result<Severity, &'static str> {
 }
 
 /// The bar shows only on a terminal. Ctrl-C ends the job with the batches that are done.
-async fn run_with_progress(services: &Services, job: &Job, analysis: Analysis) -> Result<Reply> {
+async fn run_with_bar(services: &Services, job: &Job, analysis: Analysis) -> Result<Reply> {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} batches, {eta} left  {wide_msg}");
     let bar = ProgressBar::new(analysis.batches() as u64).with_style(style.expect("a valid template"));
     bar.tick();
     let draining = services.draining.clone();
     tokio::spawn(async move { tokio::signal::ctrl_c().await.inspect(|()| draining.cancel()) });
     let reply = analysis.run(services, job, |batch| {
-        bar.set_message(printable(&batch.path));
+        bar.set_message(safe_line(&batch.path));
         bar.inc(1);
     });
     let reply = reply.await;
@@ -169,27 +168,27 @@ async fn run_with_progress(services: &Services, job: &Job, analysis: Analysis) -
 }
 
 fn write_text(out: &mut impl Write, reply: &Reply) -> io::Result<()> {
-    let bold = Style::new().bold();
+    // A line break in the model's words must not forge a line of the report.
+    let one_line = |text: &str| safe_line(&text.split_whitespace().collect::<Vec<_>>().join(" "));
     for finding in &reply.findings {
         let Finding { path, start_line, severity, rule_id, message, .. } = finding;
         let colour = if *severity >= Severity::High { AnsiColor::Red } else { AnsiColor::Yellow }.on_default();
-        let [path, rule_id, message] = [path, rule_id, message].map(|text| printable(text));
+        let (path, rule_id, message) = (safe_line(path), one_line(rule_id), one_line(message));
         let severity = format!("{severity:?}").to_lowercase();
-        writeln!(out, "{bold}{path}:{start_line}{bold:#}: {colour}{severity}{colour:#}: {message} [{rule_id}]")?;
+        writeln!(out, "{BOLD}{path}:{start_line}{BOLD:#}: {colour}{severity}{colour:#}: {message} [{rule_id}]")?;
         for (label, text) in [("why", &finding.explanation), ("fix", &finding.remediation)] {
-            text.iter().try_for_each(|text| writeln!(out, "    {label}: {}", printable(text)))?;
+            text.iter().try_for_each(|text| writeln!(out, "    {label}: {}", one_line(text)))?;
         }
     }
     for batch in &reply.batches {
-        let place = printable(&batch.place());
+        let place = safe_line(&batch.place());
         match (&batch.result, &batch.report.reason, &batch.report.detail) {
-            (_, Some(reason), Some(detail)) => writeln!(out, "{bold}{place}{bold:#}: {reason}: {}", printable(detail))?,
+            (_, Some(reason), Some(detail)) => writeln!(out, "{BOLD}{place}{BOLD:#}: {reason}: {}", one_line(detail))?,
             _ if reply.is_of_findings => {}
-            (Value::String(text), ..) => {
-                let lines: Vec<_> = text.lines().map(printable).collect();
-                writeln!(out, "{bold}{place}{bold:#}\n{}\n", lines.join("\n"))?;
+            (value, ..) => {
+                let text = value.as_str().map_or_else(|| format!("{value:#}"), Into::into);
+                writeln!(out, "{BOLD}{place}{BOLD:#}\n{}\n", safe(&text))?;
             }
-            (value, ..) => writeln!(out, "{bold}{place}{bold:#}\n{value:#}\n")?,
         }
     }
     Ok(())
@@ -205,9 +204,4 @@ fn summary(reply: &Reply) -> String {
         (_, Some(detail)) => format!("{counts}; incomplete: {detail}"),
         (_, None) => counts,
     }
-}
-
-/// File names and the model's words must not be able to drive the terminal, or forge a line of the report.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\t', " ")
 }

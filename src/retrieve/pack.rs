@@ -39,6 +39,12 @@ pub fn choose(mut candidates: Vec<Context>, count: usize) -> Vec<Context> {
     candidates.sort_by(best_first);
     let mut seen = HashSet::new();
     candidates.retain(|context| seen.insert(context.context.split_whitespace().collect::<String>()));
+    let candidates = candidates.into_iter().fold(Vec::new(), |mut kept, context| {
+        if !kept.iter().any(|better| is_found_twice(better, &context)) {
+            kept.push(context);
+        }
+        kept
+    });
 
     let mut weights = BTreeMap::new();
     let claims = candidates.into_iter().map(|context| {
@@ -50,4 +56,17 @@ pub fn choose(mut candidates: Vec<Context>, count: usize) -> Vec<Context> {
     let mut chosen: Vec<_> = claims.into_iter().take(count).map(|(_, context)| context).collect();
     chosen.sort_by(best_first);
     chosen
+}
+
+/// The web search often brings a file or a page that another source has too, cut at other lines.
+fn is_found_twice(a: &Context, b: &Context) -> bool {
+    if a.source == b.source {
+        return false;
+    }
+    match (a.start_line.zip(a.end_line), b.start_line.zip(b.end_line)) {
+        (Some((a_start, a_end)), Some((b_start, b_end))) => {
+            (&a.path, &a.repo, a.cell) == (&b.path, &b.repo, b.cell) && a_start <= b_end && b_start <= a_end
+        }
+        _ => a.url.is_some() && a.url == b.url,
+    }
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::fake::model::{Call, FakeModel, Say, say};
+use crate::fake::pulls::{FakePull, NUMBER};
 use crate::fake::world::{File, files};
 use crate::harness::{each, shop};
 
@@ -107,6 +108,23 @@ async fn a_link_to_a_folder_analyses_that_folder() {
     let request = json!({"prompt": "Sum up.", "output": "text", "repo": "https://github.com/acme/shop/tree/main/src"});
     let batches = sluice.post("/v1/analyze", request).await.ok()["batches"].take();
     assert_eq!([each(&batches, "path"), each(&batches, "result")], [["src/cart.py", "src/ship.py"], ["It sells."; 2]]);
+}
+
+#[tokio::test]
+async fn a_pull_requests_changed_files_are_analysed_at_its_head_however_it_is_named() {
+    let github = shop().await;
+    let base = files(&[("same.py", "eval(a)\n"), ("gone.py", "eval(b)\n"), ("edited.py", "c\n")]);
+    let pull = FakePull::open(&github, base, files(&[("same.py", "eval(a)\n"), ("edited.py", "c\neval(c)\n")]));
+    let (sluice, head) = (FakeModel::start(reviewer).await.sluice(&github, &[]).await, pull.edit().head.clone());
+    for named in [
+        json!({"pull_request": format!("https://github.com/acme/shop/pull/{NUMBER}/files")}),
+        json!({"pull_request": {"repo": "acme/shop", "number": NUMBER}}),
+        json!({"pull_request": NUMBER, "repo": "https://github.com/acme/shop.git"}),
+    ] {
+        let reply = sluice.post("/v1/analyze", with(named, json!({"preset": "security"}))).await.ok();
+        assert_eq!((each(&reply["batches"], "path"), lines_of(&reply["findings"])), (vec!["edited.py"], vec![2]));
+        assert_eq!(reply["commit"], head);
+    }
 }
 
 #[tokio::test]

@@ -54,7 +54,7 @@ async fn reports_keep_the_models_words_as_text() {
     let found = with(finding(1), json!({"message": "See\n\u{1b}[2J[this](x)"}));
     let model = FakeModel::start(move |_| say(json!({"findings": [found]}))).await;
     let work = folder(&[("my app/a#.py", "eval(x)\n"), ("my app/.env", "A=1")]);
-    assert!(analyze(&model, work.path(), ". -p Review").await.1.contains(": See  [2J[this](x) [eval]\n"));
+    assert!(analyze(&model, work.path(), ". -p Review").await.1.contains(": See \u{fffd}[2J[this](x) [eval]\n"));
 
     let (exit, out) = analyze(&model, work.path(), ". -p Review --format sarif").await;
     let log: Value = serde_json::from_str(&out).unwrap();

@@ -123,6 +123,15 @@ async fn hits_on_github_are_read_from_github_in_two_calls() {
 }
 
 #[tokio::test]
+async fn a_page_that_another_source_found_too_is_given_once() {
+    let issue = "https://github.com/acme/shop/issues/1";
+    let sluice = start(&linked_shop().await, "jina", &jina(&[issue]).await, &[]).await;
+    let reply =
+        sluice.post("/v1/retrieve", json!({"query": "coupon discount", "sources": ["issues", "web"]})).await.ok();
+    assert_eq!(each(&reply["contexts"], "url"), [issue]);
+}
+
+#[tokio::test]
 async fn a_hit_shows_nothing_that_the_caller_may_not_see() {
     let github = linked_shop().await;
     github.push("acme/vault", &[("a.py", "coupon = 'discount'")]);
