@@ -37,6 +37,8 @@ fn chunk_at(corpus: &impl Corpus, frame: &Frame) -> Result<Option<u32>> {
         let is_whole = shared == theirs.len() || shared == file.path.split('/').count();
         // Other packages have files of the same names, so their frames need more than a name in common.
         let is_ours = match (frame.is_runtime(), frame.is_dependency()) {
+            // A Java frame spells its package, which its file's folders repeat.
+            _ if frame.path.ends_with(".java") => shared == theirs.len(),
             (true, _) => shared >= 3,
             (_, true) => {
                 shared >= 3 || ((shared == 2 || is_whole) && named.is_some()) || (shared == 2 && !is_common(theirs[1]))

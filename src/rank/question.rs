@@ -73,6 +73,8 @@ struct Word<'a> {
 
 impl Question {
     pub fn new(text: &str) -> Self {
+        // Text copied from a terminal can hold colour codes.
+        let text = &anstream::adapter::strip_str(text).to_string();
         let trace = trace::parse(text);
         let mut subject = text.trim().to_owned();
         if !trace.frames.is_empty() {
@@ -204,6 +206,8 @@ fn symbols(words: &[Word], is_symbol: bool) -> Vec<Symbol> {
     for (index, word) in words.iter().enumerate() {
         let is_owner = words.get(index + 1).is_some_and(|next| next.owner().is_some());
         let certainty = match () {
+            // The `req` of `req.ip` is a variable, and its definition says nothing of `ip`.
+            () if is_owner && !word.is_capitalised() && !word.is_code() => continue,
             () if is_owner => CAPITALISED,
             () if is_symbol || word.is_code() => 1.0,
             () if word.is_capitalised() => CAPITALISED,
@@ -254,6 +258,12 @@ mod tests {
     fn identifiers_and_names_are_the_most_telling() {
         let question = Question::new("How do I use redirects with url_for in Flask? repo:\"x\" redirects");
         assert_eq!(question.search_terms(), ["url_for", "Flask", "redirects", "repo", "use", "x"]);
+    }
+
+    #[test]
+    fn colour_codes_are_not_words() {
+        let question = Question::new("\u{1b}[1;31mKeyError\u{1b}[0m: the \u{1b}[31mcurrency");
+        assert_eq!(question.search_terms(), ["KeyError", "currency"]);
     }
 
     #[test]

@@ -84,6 +84,7 @@ async fn a_trace_gives_its_innermost_frame_here_whatever_the_folder() {
             "panic: nil map\n\ngoroutine 1 [running]:\nx.test/gate.(*Scanner).Admit(...)\n\t/go/pkg/mod/x.test/gate@v1.2.0/scanner.go:9 +0x1d",
             &["gate/scanner.go"],
         ),
+        ("java.lang.Error: no\n\tat other.pay.GatewayClient.retryDelay(GatewayClient.java:7)", &[]),
         ("thread 'main' panicked at src/tariff.rs:9:36:\nattempt to multiply with overflow", &["fares/src/tariff.rs"]),
     ] {
         let reply =
