@@ -113,10 +113,10 @@ impl Whole {
         let first_bulky = queues[FILES].iter().position(|step| self.files[step.index].is_bulky);
         let take = |room: usize| take(&queues, first_bulky.unwrap_or(usize::MAX), room.saturating_sub(used));
 
-        // Naming every file that is left out is worth half a page. If even that is too little, a few names will do.
+        // Naming every file that is left out is worth two thirds of a page. If even that is too little, a few names will do.
         let name_costs: Vec<_> = self.paths.iter().map(cost).collect();
         let names: usize = name_costs.iter().sum();
-        let (full, sparing) = (take(room), take(room - if names <= room / 2 { names } else { room / 10 }));
+        let (full, sparing) = (take(room), take(room - if names <= room / 3 * 2 { names } else { room / 10 }));
         let leaves_files = full.0[FILES] < queues[FILES].len() || self.files.len() < self.paths.len();
         let can_spare = sparing.0 != Taken::default() || self.is_first_page;
         let (taken, spent) = if leaves_files && can_spare { sparing } else { full };

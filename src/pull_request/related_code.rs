@@ -88,7 +88,7 @@ fn touched(diffs: &[Diffed]) -> Vec<Touched> {
             let (symbols, language) = (&file.analysis.symbols, file.language.unwrap_or_default());
             for symbol in [&symbols.changed, &symbols.removed, &symbols.added][at] {
                 if !matches!(symbol.kind, Kind::Module | Kind::Implementation)
-                    && seen.insert((&file.file_path, &symbol.parent, &symbol.name))
+                    && seen.insert((&file.file_path, used_name(symbol)))
                 {
                     touched.push(Touched { path: file.file_path.clone(), language, change, symbol: symbol.clone() });
                 }
@@ -101,10 +101,7 @@ fn touched(diffs: &[Diffed]) -> Vec<Touched> {
 impl Finder {
     fn look_up(&mut self, touched: &Touched) -> Result<RelatedCode> {
         let Touched { path, symbol, .. } = touched;
-        // Callers name a constructor or an operator by its class.
-        let is_implicit = symbol.name.starts_with("__") && symbol.name.ends_with("__")
-            || matches!(symbol.name.as_str(), "constructor" | "initialize" | "__construct");
-        let name = symbol.parent.as_ref().filter(|_| is_implicit).unwrap_or(&symbol.name);
+        let name = used_name(symbol);
         let pattern = Regex::new(&format!(r"(?-u:\b{{start-half}}){}(?-u:\b{{end-half}})", regex::escape(name)))
             .map_err(|_| Error::internal("search for a name", "it makes no pattern"))?;
         let kindred = KINDRED.iter().find(|pair| pair.contains(&touched.language));
@@ -122,7 +119,7 @@ impl Finder {
             .find(|it| touched.change != "removed" && it.name == symbol.name && it.start_line == symbol.line);
         let own = own.map_or(0..0, |it| it.comment_line..it.end_line + 1);
         let owner = symbol.parent.as_deref().unwrap_or_else(|| module_of(path));
-        let mut ranked = Vec::new();
+        let (call, mut ranked) = (format!("{name}("), Vec::new());
         for matches in grep.matches.chunk_by(|a, b| a.path == b.path) {
             let text = self.snapshot.text(&matches[0].path)?.map(|file| file.text).unwrap_or_default();
             let (role, is_home) = (Role::of(&matches[0].path, &text), matches[0].path == *path);
@@ -134,6 +131,7 @@ impl Finder {
                 let rank = (
                     Reverse(knows_owner),
                     is_import(&found.text),
+                    !found.text.contains(&call),
                     role == Role::Example,
                     nth / 2,
                     Reverse(shared_folders(path, &found.path)),
@@ -178,6 +176,13 @@ impl Finder {
         }
         Ok(&self.definitions[path])
     }
+}
+
+/// Callers name a constructor or an operator by its class.
+fn used_name(symbol: &Symbol) -> &str {
+    let is_implicit = (symbol.name.starts_with("__") && symbol.name.ends_with("__"))
+        || matches!(symbol.name.as_str(), "constructor" | "initialize" | "__construct");
+    symbol.parent.as_ref().filter(|_| is_implicit).unwrap_or(&symbol.name)
 }
 
 /// What other files call this one when they import it.
