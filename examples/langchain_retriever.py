@@ -1,7 +1,7 @@
 """Sluice as a LangChain retriever.
 
 pip install langchain-core httpx
-python langchain_retriever.py "How are URLs built?" pallets/flask
+python langchain_retriever.py "How is the session cookie signed?" pallets/flask
 """
 
 import os

@@ -1,7 +1,7 @@
 """Sluice as a LlamaIndex retriever.
 
 pip install llama-index-core httpx
-python llamaindex_retriever.py "How are URLs built?" pallets/flask
+python llamaindex_retriever.py "How is the session cookie signed?" pallets/flask
 """
 
 import os

@@ -33,7 +33,8 @@ const ALL_OF_GITHUB: &str = "*";
 /// Fields that Dify may add in a later version are ignored.
 #[derive(Deserialize, ToSchema)]
 #[schema(as = DifyRequest, examples(json!({
-    "knowledge_id": "pallets/flask", "query": "How are URLs built?", "retrieval_setting": {"top_k": 4, "score_threshold": 0.2},
+    "knowledge_id": "pallets/flask", "query": "How is the session cookie signed?",
+    "retrieval_setting": {"top_k": 4, "score_threshold": 0.2},
 })))]
 pub struct Request {
     /// A repository, several with commas between them, or `*` for all of GitHub.

@@ -1,6 +1,7 @@
 //! The OpenAPI document, derived from the handlers, and Swagger UI. What every job shares is added here, once.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use axum::Router;
 use axum::extract::State;
@@ -15,7 +16,9 @@ use utoipa_swagger_ui::{Config, SwaggerUi};
 
 use super::{dify, problem};
 use crate::config::ServerSettings;
+use crate::error::{Code, Error};
 use crate::job::Usage;
+use crate::outcome::Report;
 use crate::services::Services;
 
 const PATH: &str = "/openapi.json";
@@ -84,15 +87,15 @@ fn complete(mut document: Value, settings: &ServerSettings) -> Value {
 
 fn partial_reply() -> Value {
     let commit = "0123456789abcdef0123456789abcdef01234567";
-    let spent = |outcome| json!({"outcome": outcome, "reason": "rate_limited", "detail": "GitHub's search quota is spent", "retry_after_secs": 12});
-    let mut reply = spent("partial");
+    let spent = Error::new(Code::RateLimited, "GitHub's search quota is spent").retry_after(Duration::from_secs(12));
+    let mut reply = json!(Report::despite(&spent));
     reply["contexts"] = json!([{
         "context": "def total(cart):\n    return sum(cart)",
         "url": format!("https://github.com/acme/shop/blob/{commit}/src/cart.py#L10-L11"),
         "source": "code", "repo": "acme/shop", "commit": commit, "path": "src/cart.py",
         "start_line": 10, "end_line": 11, "score": 0.93, "tokens": 11,
     }]);
-    reply["sources"] = json!({"code": {"outcome": "ok"}, "issues": spent("error")});
+    reply["sources"] = json!({"code": Report::OK, "issues": Report::failed(&spent)});
     reply["usage"] = json!(Usage { total_ms: 12, ..Usage::default() });
     reply
 }
@@ -117,7 +120,8 @@ fn complete_job(job: &mut Value, schemas: &Value) {
 }
 
 fn failure(status: u16, when: &str) -> Value {
-    let mut response = json!({"description": when, "content": {problem::CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}}});
+    let content = json!({problem::CONTENT_TYPE: {"schema": {"$ref": "#/components/schemas/Problem"}}});
+    let mut response = json!({"description": when, "content": content});
     if matches!(status, 429 | 503) {
         let wait =
             json!({"description": "Seconds to wait", "required": true, "schema": {"type": "integer", "minimum": 1}});
@@ -129,6 +133,10 @@ fn failure(status: u16, when: &str) -> Value {
 /// Says of every schema what the derived one cannot know.
 fn refine(schema: &mut Value, settings: &ServerSettings) {
     for (name, field) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten() {
+        // These are unsigned, so they run past the end of `int32`.
+        if field["format"] == "int32" {
+            field["format"] = "int64".into();
+        }
         match name.as_str() {
             "deadline_ms" => field["maximum"] = settings.max_deadline_ms.into(),
             "repos" | "paths" | "languages" if field["type"] == "array" => field["items"]["minLength"] = 1.into(),

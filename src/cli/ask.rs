@@ -13,7 +13,7 @@ use crate::retrieve::{Context, Reply, Request, retrieve};
 /// Ask one question, with no server running
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  sluice ask 'How are URLs built?' --repo pallets/flask
+  sluice ask 'How is the session cookie signed?' --repo pallets/flask
   sluice ask apply_discount --local . --path '!tests'
   pytest 2>&1 | sluice ask --local .
   sluice ask 'retry with backoff' --language go --json | jq -r '.contexts[].url'
@@ -26,7 +26,8 @@ pub struct Args {
     #[arg(long, short, alias = "repos")]
     repo: Vec<String>,
     /// Where to look
-    #[arg(long, alias = "sources", value_delimiter = ',', ignore_case = true, value_parser = ["code", "issues", "repos", "web"])]
+    #[arg(long, alias = "sources", value_delimiter = ',', ignore_case = true)]
+    #[arg(value_parser = ["code", "issues", "repos", "web"])]
     source: Vec<String>,
     /// Only code that matches a glob, such as src/**, *.py or !tests
     #[arg(long, alias = "paths", value_name = "GLOB")]
@@ -54,6 +55,13 @@ pub struct Args {
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let query = terminal::words_or_input("QUERY", &args.query)?;
     let services = setup.start().await?;
+    if let [_, .., last] = &args.query[..]
+        && args.repo.is_empty()
+        && setup.local.is_empty()
+        && services.repos.parse(last).is_ok()
+    {
+        terminal::note(&format!("searching all of GitHub; to search only {last}, put --repo before it"));
+    }
     let folders = setup.local.iter().map(|(name, _)| format!("local:{name}"));
     let request: Request = fields::parse(json!({
         "query": query,

@@ -58,7 +58,8 @@ async fn the_tools_read_as_compact_text() {
     let calls = [
         (
             "retrieve",
-            json!({"query": "apply_discount", "repo": "Acme/Shop", "sources": "[\"code\"]", "top_n": "1", "paths": "*.py"}),
+            json!({"query": "apply_discount", "repo": "Acme/Shop", "sources": "[\"code\"]", "top_n": "1",
+                   "paths": "*.py"}),
         ),
         ("grep", json!({"repo": REPO, "pattern": "cart", "context_lines": 1, "cursor": ""})),
         ("grep", json!({"repo": REPO, "pattern": "ship|sail"})),
@@ -72,7 +73,8 @@ async fn the_tools_read_as_compact_text() {
     for (name, arguments) in calls {
         transcript += &format!("=== {name} {arguments}\n{}\n", call(&sluice, name, arguments.clone()).await);
     }
-    insta::assert_snapshot!(regex::Regex::new(r"score [0-9.]+").unwrap().replace_all(&transcript, "score S"));
+    let transcript = regex::Regex::new(r"score [0-9.]+").unwrap().replace_all(&transcript, "score S");
+    insta::assert_snapshot!(transcript);
 }
 
 #[tokio::test]

@@ -75,6 +75,9 @@ async fn exit_codes_tell_no_match_from_bad_input_and_from_failure() {
     expect(&["ask", "zeppelin", "-r", "acme/shop"], 1, "nothing matched").await;
     expect(&["ask", "coupon", "-r", "acme/nowhere"], 2, "acme/nowhere").await;
     expect(&["ask"], 2, "standard input is empty").await;
+    expect(&["ask", "zeppelin", "acme/nowhere"], 1, "put --repo before it").await;
+    let settings = folder(&[("s.toml", "[local]\r\napp = \"C:\\Users\\ada\"\r\n")]);
+    expect(&["ask", "x", "--config", settings.path().join("s.toml").to_str().unwrap()], 2, "single quotes").await;
     github.fail("/codeload", usize::MAX, Fault::Status(502));
     expect(&["ask", "zeppelin", "-r", "acme/shop"], 3, "note: code: ").await;
 }

@@ -9,8 +9,8 @@ use crate::error::Result;
 
 pub const TOOL: Tool = Tool {
     name: "answer",
-    description: "Have Sluice's own model answer a question from retrieved code and issues, with citations. It is slower \
-        than retrieve and returns fewer tokens; use it when you need the conclusion, not the code.",
+    description: "Have Sluice's own model answer a question from retrieved code and issues, with citations. It is \
+        slower than retrieve and returns fewer tokens; use it when you need the conclusion, not the code.",
     fields,
     required: &["query"],
     default_tokens: 2500,

@@ -9,8 +9,8 @@ use crate::read::issue::{Post, issue};
 
 pub const TOOL: Tool = Tool {
     name: "issue",
-    description: "Read one GitHub issue with its comments. Give `repo` and `number`, or its `url`. To search issues, use \
-        retrieve.",
+    description: "Read one GitHub issue with its comments. Give `repo` and `number`, or its `url`. To search issues, \
+        use retrieve.",
     fields,
     required: &[],
     default_tokens: 4000,

@@ -94,7 +94,8 @@ pub async fn serve_stdio(services: Arc<Services>) -> Result<()> {
 
 /// A refusal from before the message was read, in the form that clients show to their users.
 pub fn refusal(error: &Error) -> Value {
-    json!({"jsonrpc": "2.0", "id": null, "error": {"code": SERVER_ERROR, "message": advice(error), "data": {"code": error.code}}})
+    let error = json!({"code": SERVER_ERROR, "message": advice(error), "data": {"code": error.code}});
+    json!({"jsonrpc": "2.0", "id": null, "error": error})
 }
 
 fn advice(error: &Error) -> String {

@@ -72,7 +72,7 @@ impl Page {
         }
     }
 
-    /// Adds lines until one does not fit, and gives their number. The first is cut if need be, so paging always advances.
+    /// Adds lines until one does not fit, and gives their number. The first is cut if need be, so paging advances.
     pub fn fill(&mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
         let mut lines = lines.into_iter();
         let Some(first) = lines.next() else { return 0 };

@@ -4,18 +4,21 @@ use serde_json::{Value, json};
 
 use super::page::{Page, fenced, marks, one_line, pinned, quoted};
 use super::tools::{Call, Tool};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::github::pull::{Checks, Interaction, Marks};
 use crate::pull_request::{FileChange, Omitted, RelatedCode, Reply, Request, pull_request};
 
 /// An agent can ask `read_file` for more.
 const DEFAULT_CONTEXT_LINES: usize = 3;
+/// The job cuts its pages by their size as JSON, which is larger than this text by an amount that varies. These parts
+/// of the budget are tried in turn, on replies that are cached by then.
+const JSON_BUDGETS: [usize; 3] = [150, 120, 100];
 const PASSED: [&str; 3] = ["success", "skipped", "neutral"];
 
 pub const TOOL: Tool = Tool {
     name: "pull_request",
-    description: "Read a pull request for review: description, diffs (source first), checks, discussion and linked issues. \
-        Give `repo` and `number`, or its `url`.",
+    description: "Read a pull request for review: description, diffs (source first), checks, discussion and linked \
+        issues. Give `repo` and `number`, or its `url`.",
     fields,
     required: &[],
     default_tokens: 10_000,
@@ -41,13 +44,18 @@ async fn run(mut call: Call<'_>) -> Result<String> {
     if is_first_page {
         request.context_lines.get_or_insert(DEFAULT_CONTEXT_LINES);
     }
-    // The job pages its JSON to the budget, and this text is a part of what that holds.
-    request.max_tokens = Some(call.max_tokens);
-    let reply = pull_request(call.services, call.job, request).await?;
-    call.write(move |page| write(page, &reply, is_first_page)).await
+    for percent in JSON_BUDGETS {
+        request.max_tokens = Some(call.max_tokens * percent / 100);
+        let reply = pull_request(call.services, call.job, request.clone()).await?;
+        if let Some(text) = call.write(move |page| write(page, &reply, is_first_page)).await? {
+            return Ok(text);
+        }
+    }
+    Err(Error::invalid("`max_tokens` is too small for this pull request; raise it"))
 }
 
-fn write(mut page: Page, reply: &Reply, is_first_page: bool) -> String {
+/// `None` if it does not fit.
+fn write(mut page: Page, reply: &Reply, is_first_page: bool) -> Option<String> {
     let pull = &reply.pr_metadata;
     page.line(&one_line(&format!("# {} {}", pull.title, pull.url)));
     for (section, report) in reply.sections.iter().filter(|(_, report)| report.reason.as_deref() != Some("max_tokens"))
@@ -58,13 +66,10 @@ fn write(mut page: Page, reply: &Reply, is_first_page: bool) -> String {
     lines.extend(sections(reply));
     lines.extend(reply.file_changes.iter().map(file));
     lines.extend(reply.omitted.iter().map(omitted));
-    if page.fill(&lines) < lines.len() {
-        return page.close("cut: call again with a larger max_tokens");
-    }
-    match &reply.next_cursor {
+    page.offer(&lines.join("\n")).then(|| match &reply.next_cursor {
         Some(cursor) => page.close(&format!("for the next page, call again with cursor \"{cursor}\"")),
         None => page.finish(),
-    }
+    })
 }
 
 fn summary(Reply { repo, pr_metadata: pull, .. }: &Reply) -> Vec<String> {

@@ -13,8 +13,8 @@ const SUGGESTIONS: usize = 40;
 
 pub const TOOL: Tool = Tool {
     name: "read_file",
-    description: "Read a file, a range of its lines, or one function or class by `symbol`. A source file that is too long \
-        gives its outline with line ranges. Give `repo` and `path`, or a GitHub `url`.",
+    description: "Read a file, a range of its lines, or one function or class by `symbol`. A source file that is too \
+        long gives its outline with line ranges. Give `repo` and `path`, or a GitHub `url`.",
     fields,
     required: &[],
     default_tokens: 4000,
@@ -104,7 +104,7 @@ fn unknown_symbol(path: &str, symbol: &str, all: &[Definition]) -> Error {
     let names: Vec<_> = all.iter().take(SUGGESTIONS).map(|it| it.name.as_str()).collect();
     let more = if all.len() > SUGGESTIONS { " and more" } else { "" };
     let has = if all.is_empty() { "it has none".into() } else { format!("it has {}{more}", names.join(", ")) };
-    Error::not_found(format!("{path} has no definition of `{symbol}`; {has}. retrieve finds one in any file"))
+    Error::not_found(format!("{path} has no definition of `{symbol}`; {has}. Give `start_line`, or use retrieve"))
 }
 
 fn why_no_text(file: &File) -> String {

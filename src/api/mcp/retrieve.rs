@@ -36,7 +36,8 @@ pub const TOOL: Tool = Tool {
 fn fields() -> Value {
     json!({
         "query": {"type": "string", "description": "A question, a symbol, an error message or a stack trace"},
-        "repos": {"type": "array", "items": {"type": "string"}, "description": "owner/name, owner/name@ref or a GitHub link"},
+        "repos": {"type": "array", "items": {"type": "string"},
+            "description": "owner/name, owner/name@ref or a GitHub link"},
         "sources": {"type": "array", "items": {"type": "string", "enum": ["code", "issues", "repos", "web"]},
             "description": "code includes docs; repos finds libraries"},
         "paths": {"type": "array", "items": {"type": "string"}, "description": "Globs such as src/**, *.py or !tests"},
