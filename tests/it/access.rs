@@ -3,32 +3,65 @@
 use serde_json::{Value, json};
 
 use crate::fake::github::{FakeGitHub, Fault};
-use crate::harness::{Reply, SERVICE_TOKEN, Sluice, each, eventually, folder, shop};
+use crate::fake::model::{FakeModel, say};
+use crate::fake::pulls::{FakePull, NUMBER, REPO as VAULT};
+use crate::fake::world::files;
+use crate::harness::{CART, Reply, SERVICE_TOKEN, Sluice, each, eventually, folder, shop};
 use crate::retrieve::code_in;
 
 type Headers<'a> = &'a [(&'a str, &'a str)];
 
 const MARK: &str = "zanzibar";
 
-/// `acme/shop`, and beside it `acme/vault`, whose every part holds the mark.
+/// A public `acme/stall`, and beside it the vault, whose every part holds the mark.
 async fn with_vault() -> FakeGitHub {
-    let github = shop().await;
+    let github = FakeGitHub::start().await;
+    github.push("acme/stall", &[("cart.py", CART), ("README.md", "# Coupon\n")]);
     let (code, readme) = (format!("def coupon():\n    return '{MARK}'\n"), format!("# Coupon {MARK}\n"));
-    github.push("acme/vault", &[("a.py", code.as_str()), ("README.md", &readme), (MARK, "x")]);
-    github.edit("acme/vault", |repo| repo.open_issue(&format!("Coupon {MARK}"), None, &[]));
+    let base = [("a.py", code.as_str()), ("README.md", &readme), (MARK, "x")];
+    FakePull::open(&github, files(&base), files(&[&base[..], &[("b.py", &code)]].concat()));
+    github.edit(VAULT, |repo| repo.open_issue(&format!("Coupon {MARK}"), None, &[]));
     github
 }
 
-/// A request to each route that reads a named repository.
+/// It says the mark whenever it has been shown it.
+async fn parrot() -> FakeModel {
+    FakeModel::start(|call| say(if call.has(MARK) { MARK } else { "nothing" })).await
+}
+
+async fn start(github: &FakeGitHub, settings: &[(&str, &str)]) -> Sluice {
+    parrot().await.sluice(github, settings).await
+}
+
+/// A request to each route and tool that reads a named repository.
 fn readings(repo: &str) -> Vec<(&'static str, Value)> {
-    vec![
-        ("/v1/retrieve", code_in(repo, "coupon")),
-        ("/v1/retrieve", json!({"query": "coupon", "repos": repo, "sources": "issues"})),
-        ("/v1/file", json!({"repo": repo, "path": "a.py"})),
-        ("/v1/tree", json!({"repo": repo})),
-        ("/v1/grep", json!({"repo": repo, "pattern": "return"})),
-        ("/v1/issue", json!({"repo": repo, "number": 1})),
-    ]
+    let tools = [
+        ("/v1/retrieve", "retrieve", code_in(repo, "coupon")),
+        ("/v1/retrieve", "retrieve", json!({"query": "coupon", "repos": repo, "sources": "issues"})),
+        ("/v1/file", "read_file", json!({"repo": repo, "path": "a.py"})),
+        ("/v1/tree", "list_tree", json!({"repo": repo})),
+        ("/v1/grep", "grep", json!({"repo": repo, "pattern": "return"})),
+        ("/v1/issue", "issue", json!({"repo": repo, "number": 1})),
+        ("/v1/pull-request", "pull_request", json!({"repo": repo, "number": NUMBER})),
+        ("/v1/answer", "answer", json!({"query": "coupon", "repos": repo})),
+        ("/v1/analyze", "analyze", json!({"prompt": "coupon", "repo": repo, "output": "text"})),
+        (
+            "/v1/analyze",
+            "analyze",
+            json!({"prompt": "coupon", "pull_request": format!("{repo}#{NUMBER}"), "output": "text"}),
+        ),
+    ];
+    let both_ways = tools.into_iter().flat_map(|(path, name, body)| {
+        let call =
+            json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": body}});
+        [(path, body), ("/mcp", call)]
+    });
+    let others = [
+        ("/v1/retrieve", json!({"query": "coupon", "repos": repo, "mode": "professional"})),
+        ("/v1/answer", json!({"query": "coupon", "repos": repo, "stream": true})),
+        ("/dify/retrieval", json!({"knowledge_id": repo, "query": "coupon", "retrieval_setting": {"top_k": 4}})),
+    ];
+    both_ways.chain(others).collect()
 }
 
 async fn open_question(sluice: &Sluice, headers: Headers<'_>) -> Reply {
@@ -36,7 +69,7 @@ async fn open_question(sluice: &Sluice, headers: Headers<'_>) -> Reply {
 }
 
 async fn assert_sees_vault(sluice: &Sluice, headers: Headers<'_>) {
-    for (path, body) in readings("acme/vault") {
+    for (path, body) in readings(VAULT) {
         let reply = sluice.post_with(headers, path, body).await;
         assert!(reply.status == 200 && reply.text.contains(MARK), "{path}: {}", reply.text);
     }
@@ -44,15 +77,15 @@ async fn assert_sees_vault(sluice: &Sluice, headers: Headers<'_>) {
 }
 
 async fn assert_vault_does_not_exist(sluice: &Sluice, headers: Headers<'_>) {
-    for ((path, hidden), (_, missing)) in readings("acme/vault").into_iter().zip(readings("acme/voids")) {
+    for ((path, hidden), (_, missing)) in readings(VAULT).into_iter().zip(readings("acme/voids")) {
         let (hidden, missing) =
             (sluice.post_with(headers, path, hidden).await, sluice.post_with(headers, path, missing).await);
         assert!(hidden.text.contains("does not exist"), "{path}: {}", hidden.text);
-        assert_eq!((hidden.status, hidden.text), (missing.status, missing.text.replace("voids", "vault")), "{path}");
+        assert_eq!((hidden.status, hidden.text), (missing.status, missing.text.replace("acme/voids", VAULT)), "{path}");
     }
     let open = open_question(sluice, headers).await;
     assert!(
-        open.text.contains("acme/shop") && !open.text.contains(MARK) && !open.text.contains("vault"),
+        open.text.contains("acme/stall") && !open.text.contains(MARK) && !open.text.contains(VAULT),
         "{}",
         open.text
     );
@@ -61,8 +94,8 @@ async fn assert_vault_does_not_exist(sluice: &Sluice, headers: Headers<'_>) {
 #[tokio::test]
 async fn what_one_token_cached_does_not_exist_for_another() {
     let github = with_vault().await;
-    github.make_private("acme/vault", &["alice"]);
-    let sluice = Sluice::start(&github, &[]).await;
+    github.make_private(VAULT, &["alice"]);
+    let sluice = start(&github, &[]).await;
     let (alice, bob) = ([("x-github-token", "alice")], [("x-github-token", "bob")]);
     // An outsider's 404 is not cached for the owner either, and calls at the same moment are not merged.
     assert_vault_does_not_exist(&sluice, &bob).await;
@@ -77,13 +110,13 @@ async fn what_one_token_cached_does_not_exist_for_another() {
 #[tokio::test]
 async fn keys_globs_decide_who_gets_the_services_own_access() {
     let github = with_vault().await;
-    github.make_private("acme/vault", &[SERVICE_TOKEN]);
+    github.make_private(VAULT, &[SERVICE_TOKEN]);
     let keys = json!([
         {"name": "inside", "key": "k1", "repos": ["ACME/*"]},
         {"name": "public", "key": "k2"},
-        {"name": "narrow", "key": "k3", "repos": "acme/shop"},
+        {"name": "narrow", "key": "k3", "repos": "acme/stall"},
     ]);
-    let sluice = Sluice::start(&github, &[("auth.keys", &keys.to_string()), ("auth.open", "true")]).await;
+    let sluice = start(&github, &[("auth.keys", &keys.to_string()), ("auth.open", "true")]).await;
     assert_sees_vault(&sluice, &[("authorization", "Bearer k1")]).await;
     for outsider in [&[("authorization", "Bearer k2")][..], &[("authorization", "bearer k3")], &[]] {
         assert_vault_does_not_exist(&sluice, outsider).await;
@@ -91,32 +124,32 @@ async fn keys_globs_decide_who_gets_the_services_own_access() {
     assert!(sluice.metric(r#"sluice_key_usage_total{key="inside",resource="github_calls"}"#).await > 0.0);
 
     // The globs bind public repositories and a caller's own token too.
-    github.edit("acme/vault", |repo| repo.readers = None);
+    github.edit(VAULT, |repo| repo.readers = None);
     assert_vault_does_not_exist(&sluice, &[("authorization", "Bearer k3"), ("x-github-token", "alice")]).await;
 }
 
 #[tokio::test]
 async fn a_repository_that_turns_private_stops_being_served_even_in_an_outage() {
     let github = with_vault().await;
-    let sluice = Sluice::start(&github, &[("auth.open", "true"), ("github.freshness_secs", "0")]).await;
+    let sluice = start(&github, &[("auth.open", "true"), ("github.freshness_secs", "0")]).await;
     assert_sees_vault(&sluice, &[]).await;
-    github.make_private("acme/vault", &[SERVICE_TOKEN]);
+    github.make_private(VAULT, &[SERVICE_TOKEN]);
     assert_vault_does_not_exist(&sluice, &[]).await;
 
     github.fail("/", usize::MAX, Fault::Status(502));
-    sluice.post("/v1/retrieve", code_in("acme/vault", "coupon")).await.problem(502, "upstream_error");
+    sluice.post("/v1/retrieve", code_in(VAULT, "coupon")).await.problem(502, "upstream_error");
 }
 
 #[tokio::test]
 async fn an_open_service_serves_only_listed_private_and_local_repositories() {
     let (github, code) = (with_vault().await, folder(&[("a.py", "coupon = 'local-mark'\n")]));
-    github.make_private("acme/vault", &[SERVICE_TOKEN]);
+    github.make_private(VAULT, &[SERVICE_TOKEN]);
     let open = [("auth.open", "true"), ("local.demo", code.path().to_str().unwrap())];
-    let sluice = Sluice::start(&github, &open).await;
+    let sluice = start(&github, &open).await;
     assert!(!open_question(&sluice, &[]).await.text.contains("local"));
     sluice.post("/v1/retrieve", code_in("local:demo", "coupon")).await.problem(404, "not_found");
 
-    let sluice = Sluice::start(&github, &[open[0], open[1], ("auth.allowed_repos", "acme/vault,local:*")]).await;
+    let sluice = start(&github, &[open[0], open[1], ("auth.allowed_repos", "acme/shop,local:*")]).await;
     assert_sees_vault(&sluice, &[]).await;
     assert!(open_question(&sluice, &[]).await.text.contains("local-mark"));
 }
@@ -177,7 +210,7 @@ async fn a_noisy_key_leaves_the_gate_and_the_search_quota_to_others() {
 async fn no_token_question_or_file_text_reaches_logs_metrics_or_other_callers() {
     let github = with_vault().await;
     let (own, service, key) = (format!("own-{MARK}"), format!("service-{MARK}"), format!("key-{MARK}"));
-    github.make_private("acme/vault", &[&own]);
+    github.make_private(VAULT, &[&own]);
     let keys = json!([{"name": "a", "key": key}, {"name": "b", "key": "other"}]).to_string();
     let settings = [
         ("log.level", "trace"),
@@ -186,13 +219,18 @@ async fn no_token_question_or_file_text_reaches_logs_metrics_or_other_callers() 
         ("auth.keys", &keys),
         ("github.freshness_secs", "0"),
     ];
-    let sluice = Sluice::spawn(&github, &settings).await;
+    let sluice = Sluice::spawn(&github, &parrot().await.settings(&settings)).await;
 
+    let unscoped = [
+        ("/v1/retrieve", json!({"query": "coupon"})),
+        ("/v1/diff", json!({"path": "coupon", "base": "a", "head": "coupon"})),
+        ("/v1/analyze", json!({"prompt": "coupon", "files": [{"path": "coupon", "content": "coupon"}]})),
+    ];
     let mut seen_by_others = String::new();
     for fault in [None, Some(Fault::Malformed), Some(Fault::Truncate), Some(Fault::Status(422))] {
         github.mend();
         fault.inspect(|fault| github.fail("/", usize::MAX, *fault));
-        for (path, body) in readings("acme/vault").into_iter().chain([("/v1/retrieve", json!({"query": "coupon"}))]) {
+        for (path, body) in readings(VAULT).into_iter().chain(unscoped.clone()) {
             let marked: Value =
                 serde_json::from_str(&body.to_string().replace("coupon", &format!("coupon {MARK}"))).unwrap();
             for body in [marked, json!({MARK: MARK})] {
