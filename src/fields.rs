@@ -30,6 +30,12 @@ pub fn within<T: PartialOrd + Display>(what: &str, value: T, range: RangeInclusi
 pub fn parse<T: DeserializeOwned>(value: Value) -> Result<T> {
     let Value::Object(mut fields) = value else { return Err(Error::invalid("the body must be a JSON object")) };
     fields.retain(|_, value| !value.is_null());
+    // JSON Schema counts 2.0 as an integer, and some languages write it no other way.
+    for value in fields.values_mut().filter(|value| value.is_f64()) {
+        if let Some(Ok(whole)) = value.to_string().strip_suffix(".0").map(str::parse::<u64>) {
+            *value = whole.into();
+        }
+    }
     serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| match error.path().to_string().as_str() {
         "." => Error::invalid(error.inner().to_string()),
         field => Error::invalid(format!("in `{field}`: {}", error.inner())),
