@@ -111,6 +111,12 @@ impl Error {
         self.retry_after.map(|wait| (wait.as_secs_f64().ceil() as u64).max(1))
     }
 
+    /// Whether another identity might have fared better.
+    pub(crate) fn is_about_the_asker(&self) -> bool {
+        use Code::*;
+        matches!(self.code, RateLimited | Unauthorized | Forbidden | PermissionDenied | NotFound)
+    }
+
     /// Whether something could not be asked just now, as opposed to having said no.
     pub(crate) fn is_outage(&self) -> bool {
         matches!(self.code, Code::RateLimited | Code::UpstreamError | Code::Overloaded | Code::DeadlineExceeded)

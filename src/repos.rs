@@ -1,21 +1,28 @@
 //! From a repository's name to its commit and its snapshot, always behind the caller's access check.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::future::join_all;
+use tokio::time::timeout;
+use tracing::Instrument;
 
 use crate::caller::Caller;
 use crate::config::{Settings, SettingsError};
 use crate::cpu::Cpu;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 use crate::github::{GitHub, Link, Reference, RepoName, Repository, Revision, Target};
 use crate::job::Job;
 use crate::outcome::Report;
 use crate::snapshot::{Key, Snapshot, Snapshots};
 
-/// How long GitHub may take when a stale answer is at hand.
-const PATIENCE_WHEN_HELD: Duration = Duration::from_secs(3);
+/// How long a caller waits for GitHub when a stale answer is at hand. A shorter silence is no outage, or a short
+/// deadline would be a way around the access check.
+const LEAST_PATIENCE: Duration = Duration::from_secs(1);
+const MOST_PATIENCE: Duration = Duration::from_secs(3);
+/// The check itself goes on for this long, so that a repository which has turned private is noticed.
+const CHECK_TIME: Duration = Duration::from_secs(6);
 
 #[derive(Clone)]
 pub struct Repos {
@@ -97,16 +104,22 @@ impl Repos {
             Reference::Local(name) => return self.locate_local(job, name),
             Reference::GitHub(link) => link,
         };
-        let asking = match self.last_held(job, link) {
-            Some(_) => job.impatient().within(PATIENCE_WHEN_HELD.min(job.remaining() / 2)),
-            None => job.clone(),
+        if self.last_held(job, link).is_none() {
+            return ask(self.github.clone(), job.clone(), link.clone()).await;
+        }
+        let mut check = Box::pin(ask(self.github.clone(), job.detached(CHECK_TIME).impatient(), link.clone()));
+        let patience = (job.remaining() / 2).clamp(LEAST_PATIENCE, MOST_PATIENCE);
+        let is_hasty = patience >= job.remaining();
+        let error = match timeout(patience.min(job.remaining()), &mut check).await {
+            Ok(Ok(located)) => return Ok(located),
+            Ok(Err(error)) => error,
+            Err(_) if is_hasty => return Err(Error::deadline("GitHub")),
+            Err(_) => {
+                tokio::spawn(check.in_current_span());
+                Error::new(Code::DeadlineExceeded, "GitHub is slow to answer")
+            }
         };
-        let fresh = async {
-            let repo = self.github.repository(&asking, &link.repo).await?;
-            let revision = self.github.resolve(&asking, &repo, &link.target).await?;
-            Ok(Located::new(repo, revision))
-        };
-        fresh.await.or_else(|error| self.stale_instead(job, link, error))
+        self.stale_instead(job, link, error)
     }
 
     pub async fn open(&self, job: &Job, reference: &Reference) -> Result<(Located, Arc<Snapshot>)> {
@@ -126,9 +139,19 @@ impl Repos {
             Origin::GitHub { repo, commit } => (repo, commit),
         };
         let key = Key { repo_id: repo.id, name: repo.full_name.clone(), private: repo.private, sha: commit.clone() };
-        let (github, cpu) = (self.github.clone(), self.cpu.clone());
-        let download = move |build: Job| async move { github.archive(&build, &cpu, &repo, &commit).await };
-        self.snapshots.commit(job, key, download).await
+        let is_ours = Arc::new(AtomicBool::new(false));
+        let (github, cpu, downloading) = (self.github.clone(), self.cpu.clone(), is_ours.clone());
+        let download = move |build: Job| async move {
+            downloading.store(true, Relaxed);
+            github.archive(&build, &cpu, &repo, &commit).await
+        };
+        match self.snapshots.commit(job, key.clone(), download.clone()).await {
+            // A build is shared, but the token and the quota of whoever began it are not this caller's.
+            Err(error) if error.is_about_the_asker() && !is_ours.load(Relaxed) => {
+                self.snapshots.commit(job, key, download).await
+            }
+            built => built,
+        }
     }
 
     /// Whether reading it would cost no download.
@@ -144,7 +167,8 @@ impl Repos {
         names.filter(|name| caller.may_see_local(name)).map(Origin::Local).collect()
     }
 
-    /// The most recently used snapshots that this caller may see, each at the commit it was made from.
+    /// The most recently used repositories that this caller may see and whose default branch is held. Other commits are
+    /// there because somebody once asked for them, which makes them no answer to an open question.
     pub async fn held(&self, job: &Job, count: usize) -> Vec<Origin> {
         // Asking with a caller's token about someone else's private repository would give its name away.
         let may_ask = |key: &Key| !key.private || job.caller.github_token.is_none();
@@ -152,14 +176,10 @@ impl Repos {
             self.snapshots.held().into_iter().filter(|key| may_ask(key) && job.caller.may_see(&key.name, key.private));
         let checks = keys.take(count).map(|key| async move {
             let (owner, name) = key.name.split_once('/')?;
-            let name = RepoName::new(owner, name)?;
-            let repo = match self.github.repository(job, &name).await {
-                Err(error) if error.is_outage() => {
-                    self.github.last_seen_public(job, &name, &Target::DefaultBranch).map(|(repo, _)| repo)
-                }
-                checked => checked.ok(),
-            };
-            Some(Origin::GitHub { repo: repo.filter(|repo| repo.id == key.repo_id)?, commit: key.sha })
+            let link = Link { repo: RepoName::new(owner, name)?, target: Target::DefaultBranch };
+            let now = self.locate(job, &Reference::GitHub(link.clone())).await.ok()?;
+            let located = if self.is_held(&now.origin) { now } else { self.last_held(job, &link)? };
+            Some(located.origin)
         });
         join_all(checks.collect::<Vec<_>>()).await.into_iter().flatten().collect()
     }
@@ -198,4 +218,11 @@ impl Repos {
         let detail = format!("{} was read at the last commit seen, because {error}", link.repo);
         Ok(Located { stale: Some(Report::partial("stale", detail)), ..held })
     }
+}
+
+/// It owns its arguments, because it may outlive the request.
+async fn ask(github: GitHub, job: Job, link: Link) -> Result<Located> {
+    let repo = github.repository(&job, &link.repo).await?;
+    let revision = github.resolve(&job, &repo, &link.target).await?;
+    Ok(Located::new(repo, revision))
 }

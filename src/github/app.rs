@@ -1,5 +1,6 @@
 //! GitHub App authentication: one installation token for all requests and replicas, renewed before it expires.
 
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use http::{Method, header};
@@ -7,18 +8,20 @@ use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tokio::sync::Mutex;
-use tokio::time::timeout_at;
+use tokio::time::{sleep, timeout_at};
 use url::Url;
 
 use super::attempt::{API_VERSION, join};
+use super::refusal::paused;
 use crate::config::{GitHubApp, Secret, SettingsError};
 use crate::error::{Code, Error, Result};
 use crate::job::Job;
-use crate::upstream::{Attempt, Failure, Service, Upstream, retry_after, secret_header};
+use crate::upstream::{Attempt, Failure, Pause, Service, Upstream, secret_header};
 
 /// A new token can be refused for this long, until GitHub has copied it everywhere.
 const SETTLING: SignedDuration = SignedDuration::from_secs(5);
+const RENEWAL_TIME: Duration = Duration::from_secs(15);
+const REST_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 pub struct App {
     pub installation_id: u64,
@@ -26,6 +29,8 @@ pub struct App {
     key: EncodingKey,
     url: Url,
     state: Mutex<State>,
+    renewing: Arc<tokio::sync::Mutex<()>>,
+    pause: Pause,
     upstream: Upstream,
 }
 
@@ -48,9 +53,18 @@ struct Token {
 }
 
 impl Token {
-    /// True for the first five sixths of its life: fifty minutes of GitHub's hour.
+    /// The first fifty minutes of GitHub's hour. After that it is renewed in the background.
     fn is_young(&self) -> bool {
-        self.minted_at.duration_until(Timestamp::now()) < self.minted_at.duration_until(self.expires_at) * 5 / 6
+        self.is_within_sixtieths(50)
+    }
+
+    fn is_usable(&self) -> bool {
+        self.is_within_sixtieths(59)
+    }
+
+    fn is_within_sixtieths(&self, of_its_life: i32) -> bool {
+        self.minted_at.duration_until(Timestamp::now())
+            < self.minted_at.duration_until(self.expires_at) * of_its_life / 60
     }
 }
 
@@ -65,26 +79,39 @@ impl App {
             key: EncodingKey::from_rsa_pem(pem.as_bytes()).map_err(not_a_key)?,
             url: join(api_url, ["app", "installations", &settings.installation_id.to_string(), "access_tokens"]),
             state: Mutex::default(),
+            renewing: Arc::default(),
+            pause: Pause::new("app-tokens", &upstream.fleet),
             upstream: upstream.clone(),
         })
     }
 
-    pub async fn token(&self, job: &Job) -> Attempt<Secret> {
-        let waiting = timeout_at(job.deadline, self.state.lock());
-        let mut state = waiting.await.map_err(|_| Error::deadline("a new GitHub App token"))?;
-        let token = match state.current.clone() {
-            Some(current) if current.is_young() => current,
-            old => {
-                let still_valid = old.filter(|old| old.expires_at > Timestamp::now());
-                self.renew(job, state.refused.as_deref()).await.or_else(|failure| still_valid.ok_or(failure))?
+    pub async fn token(self: &Arc<Self>, job: &Job) -> Attempt<Secret> {
+        let usable = || self.state().current.clone().filter(Token::is_usable);
+        let token = match usable() {
+            Some(token) => token,
+            None => {
+                let turn = timeout_at(job.deadline, self.renewing.lock()).await;
+                let _turn = turn.map_err(|_| Error::deadline("a new GitHub App token"))?;
+                if let Some(token) = usable() { token } else { self.renew(job).await? }
             }
         };
-        Ok(Secret::new(&state.current.insert(token).token))
+        if !token.is_young()
+            && let Ok(turn) = self.renewing.clone().try_lock_owned()
+        {
+            let (app, job) = (self.clone(), job.detached(RENEWAL_TIME));
+            tokio::spawn(async move {
+                if app.renew(&job).await.is_err() {
+                    sleep(REST_AFTER_FAILURE).await;
+                }
+                drop(turn);
+            });
+        }
+        Ok(Secret::new(&token.token))
     }
 
     /// Called on a 401, so that the next attempt has another token.
-    pub async fn refused(&self, token: &Secret) {
-        let mut state = self.state.lock().await;
+    pub fn refused(&self, token: &Secret) {
+        let mut state = self.state();
         let is_spent = |current: &mut Token| {
             let settling = current.replacement && current.minted_at.duration_until(Timestamp::now()) < SETTLING;
             current.token == token.expose() && !settling
@@ -94,20 +121,31 @@ impl App {
         }
     }
 
-    async fn renew(&self, job: &Job, refused: Option<&str>) -> Attempt<Token> {
-        let (fleet, name) = (&self.upstream.fleet, format!("app-token:{}", self.url));
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("no holder panics")
+    }
+
+    async fn renew(&self, job: &Job) -> Attempt<Token> {
+        let (fleet, name, refused) =
+            (&self.upstream.fleet, format!("app-token:{}", self.url), self.state().refused.clone());
         let _only_minter = fleet.lease(job, &name, 1).await?;
         let shared = fleet.note(&name).await.and_then(|json| serde_json::from_str::<Token>(&json).ok());
-        if let Some(shared) = shared.filter(|shared| shared.is_young() && Some(shared.token.as_str()) != refused) {
-            return Ok(shared);
-        }
-        let token = Token { replacement: refused.is_some(), ..self.mint(job).await? };
-        let life = Duration::try_from(token.minted_at.duration_until(token.expires_at)).unwrap_or_default();
-        fleet.set_note(&name, &json!(token).to_string(), life).await;
-        Ok(token)
+        let token = match shared.filter(|shared| shared.is_young() && Some(&shared.token) != refused.as_ref()) {
+            Some(shared) => shared,
+            None => {
+                let token = Token { replacement: refused.is_some(), ..self.mint(job).await? };
+                let life = Duration::try_from(Timestamp::now().duration_until(token.expires_at)).unwrap_or_default();
+                fleet.set_note(&name, &json!(token).to_string(), life).await;
+                token
+            }
+        };
+        Ok(self.state().current.insert(token).clone())
     }
 
     async fn mint(&self, job: &Job) -> Attempt<Token> {
+        if let Some(wait) = self.pause.remaining().await {
+            return Err(Failure::transient(paused(wait)));
+        }
         // Dated a minute back and short of the ten minutes allowed, for clocks that differ.
         let now = Timestamp::now().as_second();
         let claims = json!({"iat": now - 60, "exp": now + 480, "iss": self.id});
@@ -119,15 +157,16 @@ impl App {
             .header(API_VERSION.0, API_VERSION.1);
         job.costs.github_calls.add(1);
         let exchange = self.upstream.pool.send(job, Service::GitHub, request).await?;
-        let (status, wait) = (exchange.status(), retry_after(exchange.headers()));
-        if status.is_client_error() && wait.is_none() {
+        let status = exchange.status();
+        if let Some(wait) = self.pause.heed(status, exchange.headers()).await {
+            return Err(Failure::transient(paused(wait)));
+        }
+        if status.is_client_error() {
             let detail =
                 format!("GitHub refused the App ({status}); check the id, installation and key in `github.app`");
             return Err(Error::new(Code::PermissionDenied, detail).into());
         }
-        serde_json::from_slice(&exchange.bytes(1 << 20).await?).map_err(|_| {
-            let error = Error::upstream(format!("GitHub gave the App no token ({status})"));
-            Failure::transient(Error { retry_after: wait, ..error })
-        })
+        let no_token = |_| Failure::transient(Error::upstream(format!("GitHub gave the App no token ({status})")));
+        serde_json::from_slice(&exchange.bytes(1 << 20).await?).map_err(no_token)
     }
 }

@@ -13,7 +13,7 @@ use crate::config::MB;
 use crate::cpu::Cpu;
 use crate::error::{Code, Error, Result};
 use crate::job::Job;
-use crate::upstream::{Attempt, Failure, Service, retry_after};
+use crate::upstream::{Attempt, Failure, Service};
 
 impl GitHub {
     /// The file is whole, rewound, and gone from the disk when it is closed.
@@ -64,12 +64,7 @@ impl GitHub {
         job.costs.github_calls.add(1);
         let mut exchange = slot.send(pool.request(Method::GET, link.clone())).await?;
         let status = exchange.status();
-        let pause = match retry_after(exchange.headers()) {
-            Some(wait) => Some(self.download_pause.extend(wait).await),
-            None if status == 429 => Some(self.download_pause.back_off().await),
-            None => None,
-        };
-        if let Some(wait) = pause {
+        if let Some(wait) = self.download_pause.heed(status, exchange.headers()).await {
             return Err(Failure::transient(refusal::paused(wait)));
         }
         if !status.is_success() {

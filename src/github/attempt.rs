@@ -55,7 +55,9 @@ impl Call {
             reservation.sending();
             let sent = Instant::now();
             let exchange = slot.send(self.build(url, token.as_ref())?).await;
-            reservation.settle(exchange.as_ref().ok().and_then(|got| self.reading(got.status(), got.headers())));
+            let reply = exchange.as_ref().ok();
+            let charged = reply.is_some_and(|reply| reply.status() != StatusCode::NOT_MODIFIED);
+            reservation.settle(charged, reply.and_then(|reply| self.reading(reply.status(), reply.headers())));
             let result = async {
                 let exchange = exchange?;
                 let (status, headers) = (exchange.status(), exchange.headers().clone());
@@ -140,7 +142,7 @@ impl Call {
                 let entry = entry.with(200, text("etag").map(Into::into));
                 if refusal::is_incomplete(&entry.body) { Reply::Passing(entry) } else { Reply::Lasting(entry) }
             }
-            (status @ 400..500, ..) => {
+            (status @ 400..500, ..) if status != 408 => {
                 let entry = Entry::new(body, freshness).with(status, None);
                 // What one identity cannot find says nothing about what is there for another.
                 let is_ours_alone = matches!(self.request.keep, Keep::WhileFresh | Keep::Recheck);
@@ -165,7 +167,7 @@ impl Call {
                 let (Credential::App(app), Some(token)) = (&self.identity.credential, token) else {
                     return error.into();
                 };
-                app.refused(token).await;
+                app.refused(token);
                 Failure::transient(error)
             }
             Refusal::Denied(why) => {

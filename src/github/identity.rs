@@ -46,7 +46,7 @@ impl Bucket {
 pub enum Credential {
     None,
     Token(Secret),
-    App(Box<App>),
+    App(Arc<App>),
 }
 
 pub struct Identity {
@@ -95,7 +95,7 @@ pub struct Identities {
 impl Identities {
     pub fn new(settings: &GitHubSettings, upstream: &Upstream) -> Result<Self, SettingsError> {
         let credential = match (&settings.app, &settings.token) {
-            (Some(app), _) => Credential::App(Box::new(App::new(app, &settings.api_url, upstream)?)),
+            (Some(app), _) => Credential::App(Arc::new(App::new(app, &settings.api_url, upstream)?)),
             (None, Some(token)) => Credential::Token(token.clone()),
             (None, None) => Credential::None,
         };

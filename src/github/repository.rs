@@ -71,7 +71,8 @@ impl GitHub {
             self.sightings.of(name.as_str()).filter(|_| job.caller.may_see(name.as_str(), false))?;
         let readings = readings(target);
         let revisions = sightings.into_iter().filter_map(|sighting| {
-            let (_, path) = readings.iter().find(|(git_ref, _)| *git_ref == sighting.git_ref)?;
+            let (_, path) =
+                readings.iter().find(|(git_ref, _)| [&sighting.git_ref, &sighting.commit].contains(&git_ref))?;
             Some(Revision { commit: sighting.commit, path: path.clone() })
         });
         Some((repo, revisions.collect()))

@@ -79,10 +79,11 @@ pub async fn issue(services: &Services, job: &Job, request: Request) -> Result<R
     let (mut comments, mut report) = (Vec::new(), if pages > MOST_PAGES { cut() } else { Report::OK });
     for page in join_all(calls.collect::<Vec<_>>()).await {
         match page {
-            Ok(page) => comments.extend(page.into_iter().map(Post::from)),
+            Ok(page) => comments.extend(page),
             Err(error) => report = Report::despite(&error),
         }
     }
+    let comments = services.cpu.run(job, || comments.into_iter().map(Post::from).collect()).await?;
     let opening =
         Comment { body: issue.body, html_url: issue.html_url, user: issue.user, created_at: issue.created_at };
     let (title, mut post) = (redact(&issue.title).into_owned(), Post::from(opening));

@@ -14,9 +14,10 @@ use crate::repos::Origin;
 use crate::services::Services;
 use crate::snapshot::Snapshot;
 
-/// Without code search: how many held snapshots are searched, and how many repository hits are downloaded.
-const HELD_SNAPSHOTS: usize = 8;
-const NEW_SNAPSHOTS: usize = 2;
+/// Without code search: how many held snapshots are searched, and how many repository hits are downloaded. Each costs
+/// calls, of which there are few without a token.
+const HELD_AND_NEW: (usize, usize) = (8, 2);
+const HELD_AND_NEW_WITHOUT_TOKEN: (usize, usize) = (3, 1);
 /// Nobody asked for these repositories by name, so they get little room and little time. Their builds go on.
 const LARGEST_GUESS_KB: u64 = 100_000;
 const PATIENCE_FOR_GUESSES: Duration = Duration::from_millis(2500);
@@ -53,8 +54,9 @@ async fn on_github(services: &Services, job: &Job, plan: &Plan) -> Result<Gather
 /// Searches the snapshots already held and the best repository hits. `None` if that finds nothing.
 async fn without_code_search(services: &Services, job: &Job, plan: &Plan, why: &Error) -> Option<Gathered> {
     let guessing = job.impatient().within(PATIENCE_FOR_GUESSES.min(job.remaining() / 2));
+    let (held, new) = if services.github.has_token(job) { HELD_AND_NEW } else { HELD_AND_NEW_WITHOUT_TOKEN };
     let (held, mut origins) =
-        join(services.repos.held(&guessing, HELD_SNAPSHOTS), best_hits(services, &guessing, plan)).await;
+        join(services.repos.held(&guessing, held), best_hits(services, &guessing, plan, new)).await;
     let guessed: Vec<_> = origins.iter().map(Origin::name).collect();
     origins.extend(held.into_iter().filter(|origin| !guessed.contains(&origin.name())));
 
@@ -69,12 +71,11 @@ async fn without_code_search(services: &Services, job: &Job, plan: &Plan, why: &
     Some(Gathered { gap: Some(Report { detail: Some(detail), ..Report::despite(why) }), ..gathered })
 }
 
-async fn best_hits(services: &Services, job: &Job, plan: &Plan) -> Vec<Origin> {
+async fn best_hits(services: &Services, job: &Job, plan: &Plan, count: usize) -> Vec<Origin> {
     let Services { github, repos, settings, .. } = services;
     let Ok(searches) = plan.searches(&plan.terms.repos, &[]) else { return Vec::new() };
     // The same call as the `repos` source makes, so the two are merged.
     let hits = github.search_repositories(job, &searches).await.map(|found| found.hits).unwrap_or_default();
-    let count = if github.has_token(job) { NEW_SNAPSHOTS } else { 1 };
     let origins = hits.into_iter().filter(|hit| hit.size_kb <= LARGEST_GUESS_KB).take(count).map(|hit| async move {
         let RepoHit { repository: repo, .. } = hit;
         let commit = github.resolve(job, &repo, &Target::DefaultBranch).await.ok()?.commit;

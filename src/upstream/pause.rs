@@ -3,9 +3,10 @@
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
+use http::{HeaderMap, StatusCode};
 use tokio::time::Instant;
 
-use super::Fleet;
+use super::{Fleet, retry_after};
 
 const FIRST_BACK_OFF: Duration = Duration::from_secs(60);
 const LONGEST_BACK_OFF: Duration = Duration::from_secs(15 * 60);
@@ -38,6 +39,15 @@ impl Pause {
     pub async fn back_off(&self) -> Duration {
         let wait = self.state().back_off();
         self.extend(wait).await
+    }
+
+    /// Begins the pause that a reply asks for, if it asks for one.
+    pub async fn heed(&self, status: StatusCode, headers: &HeaderMap) -> Option<Duration> {
+        match retry_after(headers) {
+            Some(wait) => Some(self.extend(wait).await),
+            None if status == StatusCode::TOO_MANY_REQUESTS => Some(self.back_off().await),
+            None => None,
+        }
     }
 
     pub async fn remaining(&self) -> Option<Duration> {

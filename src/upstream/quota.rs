@@ -5,7 +5,7 @@
 //! goes on with its part of the limit when Redis is gone.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
@@ -16,6 +16,8 @@ use crate::caller::Grant;
 use crate::job::Job;
 
 const LOOK_AGAIN: Duration = Duration::from_millis(20);
+/// GitHub's servers disagree a little on when a window ends.
+const SAME_WINDOW_SECS: u64 = 2;
 const UNMETERED: u64 = 1 << 40;
 
 /// What a bucket is assumed to hold until a reply says.
@@ -58,6 +60,8 @@ pub struct Quota {
 struct Books {
     reading: Reading,
     ends: Instant,
+    /// Whether a reply has told of this window, or its count is only assumed.
+    is_confirmed: bool,
     on_their_way: u64,
     /// This replica's calls in this window, by API key.
     spent: HashMap<String, u64>,
@@ -67,22 +71,23 @@ struct Books {
 pub struct Reservation<'a> {
     quota: &'a Quota,
     id: Uuid,
+    grant: Arc<Grant>,
     ending: Ending,
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Ending {
-    /// Never sent, or failed without a word on the quota.
-    Free,
-    /// Sent and then abandoned, so probably charged.
-    Abandoned,
-    Reported(Reading),
+/// What became of a reserved call.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Ending {
+    /// A call that was sent and then abandoned probably was.
+    pub charged: bool,
+    pub reading: Option<Reading>,
 }
 
 impl Quota {
     pub fn new(name: String, Budget { limit, window }: Budget, fleet: &Fleet) -> Self {
         let reading = Reading { limit, remaining: limit, reset_epoch: 0, ends_in: window };
-        let books = Books { reading, ends: Instant::now(), on_their_way: 0, spent: HashMap::new() };
+        let books =
+            Books { reading, ends: Instant::now(), is_confirmed: false, on_their_way: 0, spent: HashMap::new() };
         Self { name, window, books: Mutex::new(books), fleet: fleet.clone() }
     }
 
@@ -94,7 +99,9 @@ impl Quota {
             let shared = self.fleet.reserve(&self.name, id, known, grant).await;
             let verdict = self.books().decide(shared, grant, self.fleet.replicas() as u64);
             match verdict {
-                Verdict::Go => return Ok(Reservation { quota: self, id, ending: Ending::Free }),
+                Verdict::Go => {
+                    return Ok(Reservation { quota: self, id, grant: grant.clone(), ending: Ending::default() });
+                }
                 Verdict::Unsure if job.can_wait(started.elapsed() + LOOK_AGAIN) => sleep(LOOK_AGAIN).await,
                 Verdict::Unsure => return Err(known.ends_in),
                 Verdict::Spent(wait) if job.can_wait(wait) => sleep(wait + LOOK_AGAIN).await,
@@ -108,6 +115,7 @@ impl Quota {
         if books.ends <= Instant::now() {
             books.reading.remaining = books.reading.limit;
             books.ends = Instant::now() + self.window;
+            books.is_confirmed = false;
             books.spent.clear();
         }
         books
@@ -144,40 +152,50 @@ impl Books {
         }
     }
 
-    /// Replies can overtake each other, so within one window only a lower count is news.
+    fn close(&mut self, grant: &Grant, Ending { charged, reading }: Ending) {
+        self.on_their_way -= 1;
+        if let Some(spent) = self.spent.get_mut(&grant.name).filter(|_| !charged) {
+            *spent = spent.saturating_sub(1);
+        }
+        match reading {
+            Some(reading) => self.correct(reading),
+            None if charged && self.reading.reset_epoch > 0 => {
+                self.reading.remaining = self.reading.remaining.saturating_sub(1);
+            }
+            None => {}
+        }
+    }
+
+    /// Replies can overtake each other, so only a later window, a lower count or an empty bucket is news.
     fn correct(&mut self, mut reading: Reading) {
-        if reading.reset_epoch < self.reading.reset_epoch {
+        let known = self.reading;
+        if reading.reset_epoch + SAME_WINDOW_SECS < known.reset_epoch && reading.remaining > 0 {
             return;
         }
-        if reading.reset_epoch == self.reading.reset_epoch && reading.limit == self.reading.limit {
-            reading.remaining = reading.remaining.min(self.reading.remaining);
+        let is_new_window = reading.reset_epoch > known.reset_epoch + SAME_WINDOW_SECS;
+        if is_new_window && self.is_confirmed {
+            self.spent.clear();
+        } else if !is_new_window && reading.limit == known.limit {
+            reading.remaining = reading.remaining.min(known.remaining);
         }
-        (self.reading, self.ends) = (reading, Instant::now() + reading.ends_in);
+        (self.reading, self.ends, self.is_confirmed) = (reading, Instant::now() + reading.ends_in, true);
     }
 }
 
 impl Reservation<'_> {
     pub fn sending(&mut self) {
-        self.ending = Ending::Abandoned;
+        self.ending.charged = true;
     }
 
-    pub fn settle(mut self, reading: Option<Reading>) {
-        self.ending = reading.map_or(Ending::Free, Ending::Reported);
+    pub fn settle(mut self, charged: bool, reading: Option<Reading>) {
+        self.ending = Ending { charged, reading };
     }
 }
 
 impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        let mut books = self.quota.books();
-        books.on_their_way -= 1;
-        match self.ending {
-            Ending::Reported(reading) => books.correct(reading),
-            Ending::Abandoned if books.reading.reset_epoch > 0 => {
-                books.reading.remaining = books.reading.remaining.saturating_sub(1);
-            }
-            _ => {}
-        }
-        self.quota.fleet.settle(&self.quota.name, self.id, self.ending);
+        self.quota.books().close(&self.grant, self.ending);
+        self.quota.fleet.settle(&self.quota.name, self.id, &self.grant, self.ending);
     }
 }
 
@@ -204,8 +222,8 @@ mod tests {
         let (quota, job) = quota(2);
         let (first, second) = (quota.reserve(&job).await.unwrap(), quota.reserve(&job).await.unwrap());
         assert!(poll!(Box::pin(quota.reserve(&job))).is_pending());
-        second.settle(reading(0));
-        first.settle(reading(1));
+        second.settle(true, reading(0));
+        first.settle(true, reading(1));
         assert_eq!(quota.reserve(&job.impatient()).await.err(), Some(MINUTE));
 
         let asked = Instant::now();
@@ -214,9 +232,31 @@ mod tests {
     }
 
     #[tokio::test(start_paused = true)]
+    async fn an_empty_bucket_is_believed_whatever_window_it_names() {
+        let (quota, job) = quota(2);
+        quota.reserve(&job).await.unwrap().settle(true, reading(1));
+        quota.reserve(&job).await.unwrap().settle(true, reading(0).map(|it| Reading { reset_epoch: 900, ..it }));
+        assert_eq!(quota.reserve(&job.impatient()).await.err(), Some(MINUTE));
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_share_is_not_spent_by_free_calls_and_returns_with_each_window() {
+        let (quota, other) = quota(2);
+        let (mut job, mut half) = (other.impatient(), Grant::operator());
+        (half.share, half.name) = (0.5, "half".into());
+        job.caller.grant = Arc::new(half);
+        quota.reserve(&job).await.unwrap().settle(false, reading(2));
+        quota.reserve(&job).await.unwrap().settle(true, reading(1));
+        assert!(quota.reserve(&job).await.is_err());
+
+        quota.reserve(&other).await.unwrap().settle(true, reading(1).map(|it| Reading { reset_epoch: 1060, ..it }));
+        assert!(quota.reserve(&job).await.is_ok());
+    }
+
+    #[tokio::test(start_paused = true)]
     async fn a_server_without_limits_lifts_the_assumed_one() {
         let (quota, job) = quota(1);
-        quota.reserve(&job).await.unwrap().settle(Some(Reading::UNMETERED));
+        quota.reserve(&job).await.unwrap().settle(true, Some(Reading::UNMETERED));
         let calls = futures::future::join_all((0..50).map(|_| quota.reserve(&job))).await;
         assert!(calls.iter().all(Result::is_ok));
     }

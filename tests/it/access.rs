@@ -141,6 +141,55 @@ async fn a_repository_that_turns_private_stops_being_served_even_in_an_outage() 
 }
 
 #[tokio::test]
+async fn a_short_deadline_is_no_way_around_the_access_check() {
+    let github = with_vault().await;
+    let sluice = start(&github, &[("auth.open", "true"), ("github.freshness_secs", "0")]).await;
+    sluice.post("/v1/retrieve", code_in(VAULT, "coupon")).await.ok();
+    github.make_private(VAULT, &[SERVICE_TOKEN]);
+    github.world().latency = std::time::Duration::from_millis(400);
+    let hasty = sluice.post("/v1/file", json!({"repo": VAULT, "path": "a.py", "deadline_ms": 300})).await;
+    hasty.problem(504, "deadline_exceeded");
+}
+
+#[tokio::test]
+async fn the_cost_of_a_search_does_not_tell_what_private_code_holds() {
+    let github = with_vault().await;
+    github.make_private(VAULT, &[SERVICE_TOKEN]);
+    let sluice = start(&github, &[("auth.open", "true")]).await;
+    for guess in [MARK, "zanzibat"] {
+        let reply =
+            sluice.post("/v1/retrieve", json!({"query": format!("coupon {guess}"), "sources": "code"})).await.ok();
+        assert_eq!(github.count("/search/code"), 2, "{guess}: {reply}");
+        github.take_calls();
+    }
+}
+
+#[tokio::test]
+async fn a_keys_open_question_goes_only_where_it_may_look_or_says_that_it_could_not_be_narrowed() {
+    let github = with_vault().await;
+    let keys =
+        json!([{"name": "a", "key": "local", "repos": "local:*"}, {"name": "b", "key": "odd", "repos": "*/stall"}]);
+    let sluice = start(&github, &[("auth.keys", &keys.to_string())]).await;
+    assert_eq!(open_question(&sluice, &[("authorization", "local")]).await.ok()["outcome"], "no_hit");
+    assert!(github.take_calls().is_empty());
+    assert_eq!(open_question(&sluice, &[("authorization", "odd")]).await.ok()["reason"], "incomplete");
+}
+
+#[tokio::test]
+async fn one_identitys_failed_download_is_not_anothers() {
+    let github = shop().await;
+    github.fail("/repos/acme/shop/tarball/", 1, Fault::Wait(429, 600));
+    github.world().latency = std::time::Duration::from_millis(200);
+    let sluice = Sluice::start(&github, &[]).await;
+    let alice = sluice.request("/v1/retrieve").header("x-github-token", "alice").json(&code_in("acme/shop", "coupon"));
+    let alice = tokio::spawn(alice.send());
+    eventually("her download begins", async || github.count("/tarball/") == 1).await;
+    alice.abort();
+    sluice.until_idle().await;
+    sluice.post_with(&[("x-github-token", "bob")], "/v1/retrieve", code_in("acme/shop", "coupon")).await.ok();
+}
+
+#[tokio::test]
 async fn an_open_service_serves_only_listed_private_and_local_repositories() {
     let (github, code) = (with_vault().await, folder(&[("a.py", "coupon = 'local-mark'\n")]));
     github.make_private(VAULT, &[SERVICE_TOKEN]);

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use axum::Json;
 use axum::response::IntoResponse;
 use futures::future::join_all;
+use jiff::{SignedDuration, Timestamp};
 use jsonwebtoken::{Algorithm, DecodingKey, Validation};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use serde_json::{Value, json};
@@ -14,8 +15,8 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::rustls::ServerConfig;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
 
-use crate::fake::github::{FakeGitHub, complaint};
-use crate::harness::{Sluice, command, folder, shop};
+use crate::fake::github::{FakeGitHub, Fault, complaint};
+use crate::harness::{Sluice, command, eventually, folder, shop};
 
 static APP_KEY: LazyLock<(String, String)> = LazyLock::new(|| {
     let key = KeyPair::generate_for(&rcgen::PKCS_RSA_SHA256).unwrap();
@@ -27,7 +28,8 @@ static APP_KEY: LazyLock<(String, String)> = LazyLock::new(|| {
 pub struct Installation(Arc<Mutex<(usize, bool)>>);
 
 impl Installation {
-    pub fn on(github: &FakeGitHub, life_secs: i64) -> Self {
+    /// Its tokens last an hour, of which `minutes_gone` are over when they arrive.
+    pub fn on(github: &FakeGitHub, minutes_gone: i64) -> Self {
         let installation = Self::default();
         let state = installation.0.clone();
         github.route(move |_, call| {
@@ -41,8 +43,8 @@ impl Installation {
                 jsonwebtoken::decode::<Value>(token, &public, &Validation::new(Algorithm::RS256)).unwrap().claims;
             assert_eq!(claims["iss"], "12");
             (*minted, *revoked) = (*minted + 1, false);
-            let expires_at = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(life_secs);
-            Some(Json(json!({"token": format!("installation-{minted}"), "expires_at": expires_at})).into_response())
+            let [minted_at, expires_at] = [0, 60].map(|minute| Timestamp::now() + SignedDuration::from_mins(minute - minutes_gone));
+            Some(Json(json!({"token": format!("installation-{minted}"), "minted_at": minted_at, "expires_at": expires_at})).into_response())
         });
         installation
     }
@@ -68,7 +70,7 @@ async fn search_issues(sluice: &Sluice, n: usize) {
 #[tokio::test]
 async fn a_token_that_ends_under_twenty_requests_is_replaced_once() {
     let github = shop().await;
-    let installation = Installation::on(&github, 3600);
+    let installation = Installation::on(&github, 0);
     let sluice = Sluice::start(&github, &Installation::settings()).await;
     search_issues(&sluice, 100).await;
     github.world().latency = std::time::Duration::from_millis(50);
@@ -78,14 +80,26 @@ async fn a_token_that_ends_under_twenty_requests_is_replaced_once() {
 }
 
 #[tokio::test]
-async fn a_token_is_renewed_before_github_refuses_it() {
+async fn an_ageing_token_serves_while_its_renewal_hangs() {
     let github = shop().await;
-    let installation = Installation::on(&github, 1);
+    Installation::on(&github, 55);
     let sluice = Sluice::start(&github, &Installation::settings()).await;
-    search_issues(&sluice, 1).await;
-    tokio::time::sleep(std::time::Duration::from_millis(900)).await;
-    search_issues(&sluice, 2).await;
-    assert_eq!((installation.minted(), sluice.metric("sluice_upstream_retries_total").await), (2, 0.0));
+    github.fail("/app/", 1, Fault::None);
+    github.fail("/app/", usize::MAX, Fault::Hang);
+    join_all((0..5).map(|n| search_issues(&sluice, n))).await;
+    eventually("the renewal is on its way", async || github.count("/app/") == 2).await;
+    search_issues(&sluice, 5).await;
+}
+
+#[tokio::test]
+async fn no_token_is_asked_for_during_a_pause() {
+    let github = shop().await;
+    github.fail("/app/", 1, Fault::Wait(429, 600));
+    let sluice = Sluice::start(&github, &Installation::settings()).await;
+    for _ in 0..2 {
+        sluice.post("/v1/retrieve", json!({"query": "coupon"})).await.problem(429, "rate_limited");
+    }
+    assert_eq!(github.take_calls().len(), 1);
 }
 
 /// A proxy that answers every `CONNECT` itself, as `git.example.test` under a private authority, and passes what it

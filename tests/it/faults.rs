@@ -128,7 +128,8 @@ async fn a_stale_answer_survives_a_restart_and_a_push_that_cannot_be_downloaded(
     let undownloaded = ask(&first).await.ok();
     github.fail("/", usize::MAX, Fault::Status(502));
     let restarted = ask(&Sluice::start(&github, &settings).await).await.ok();
-    for stale in [undownloaded, restarted] {
+    let by_sha = code_in(&format!("acme/shop@{}", held["contexts"][0]["commit"].as_str().unwrap()), "coupon");
+    for stale in [undownloaded, restarted, first.post("/v1/retrieve", by_sha).await.ok()] {
         assert_eq!((&stale["reason"], &stale["contexts"]), (&json!("stale"), &held["contexts"]));
     }
     let strict = Sluice::start(&github, &[settings[0], ("github.max_stale_secs", "0")]).await;

@@ -195,7 +195,7 @@ async fn shared_content_stays_within_its_budget_and_spares_the_quota() {
 #[ignore = "needs redis-server"]
 async fn the_fleet_mints_one_app_token() {
     let (github, redis) = (shop().await, Redis::start().await);
-    let installation = Installation::on(&github, 3600);
+    let installation = Installation::on(&github, 0);
     let replicas = redis.replicas(&github, &Installation::settings()).await;
     assert_eq!(flood(&replicas, 12, |n| search("issues", "word", n)).await, [200; 12]);
     assert_eq!(installation.minted(), 1);

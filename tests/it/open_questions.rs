@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::fake::github::Fault;
+use crate::fake::world::files;
 use crate::harness::{CART, Sluice, each, shop};
 use crate::retrieve::{assert_cites_its_lines, code_in};
 
@@ -56,8 +57,11 @@ async fn with_code_search_spent_held_snapshots_answer_and_github_is_not_asked() 
     let github = shop().await;
     github.push("acme/post", &[("mail.py", "def frank_parcel(weight):\n    pass\n")]);
     github.world().quota.insert("code_search", 1);
+    github.edit("acme/post", |repo| repo.push("unmerged", files(&[("bad.py", "frank_parcel = None\n")])));
     let sluice = Sluice::start(&github, &[]).await;
-    sluice.post("/v1/retrieve", code_in("acme/post", "frank")).await.ok();
+    for held in ["acme/post", "acme/post@unmerged"] {
+        sluice.post("/v1/retrieve", code_in(held, "frank")).await.ok();
+    }
     let ask = async |query: &str| sluice.post("/v1/retrieve", json!({"query": query, "sources": "code"})).await;
     assert_eq!(ask("coupon").await.ok()["outcome"], "ok");
 

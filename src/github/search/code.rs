@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Search};
+use super::{Found, Queries, Search, Worth};
 use crate::error::{Code, Error, Result};
 use crate::github::repository::is_sha;
 use crate::github::{GitHub, Repository};
@@ -31,11 +31,13 @@ impl GitHub {
         if !self.has_token(job) {
             return Err(Error::new(Code::NotConfigured, "GitHub's code search needs a token; set `GITHUB_TOKEN`"));
         }
-        let queries = searches.iter().map(|search| search.to_query(job, "")).collect();
-        // A changelog holds almost any three words by chance.
-        let is_source = |hit: &CodeHit| Role::of(&hit.path, "") == Role::Source;
-        let mut found = self.rest_searches(job, "code", queries, count, is_source).await?;
-        found.hits.retain(|hit| job.caller.may_see(&hit.repository.full_name, hit.repository.private));
-        Ok(found)
+        let queries = Queries::new(job, searches, "");
+        let judge = |hit: &CodeHit| match Role::of(&hit.path, "") {
+            _ if !job.caller.may_see(&hit.repository.full_name, hit.repository.private) => Worth::Hidden,
+            Role::Source => Worth::Good,
+            // A changelog holds almost any three words by chance.
+            _ => Worth::Weak,
+        };
+        self.rest_searches(job, "code", queries, count, judge).await
     }
 }

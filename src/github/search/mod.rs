@@ -15,6 +15,7 @@ pub use threads::Thread;
 
 use super::identity::Bucket;
 use super::{GitHub, GraphError, Nodes, RepoName, Request};
+use crate::config::RepoGlobs;
 use crate::error::{Code, Error, Result};
 use crate::job::Job;
 use crate::outcome::Report;
@@ -39,6 +40,13 @@ pub struct Found<T> {
     pub gap: Option<Report>,
 }
 
+#[derive(PartialEq)]
+enum Worth {
+    Hidden,
+    Weak,
+    Good,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Page<T> {
     incomplete_results: bool,
@@ -47,7 +55,7 @@ struct Page<T> {
 
 impl Search {
     /// Only letters, digits and `_` survive, in lower case, so no term can become a qualifier or an operator.
-    fn to_query(&self, job: &Job, fixed: &str) -> String {
+    fn to_query(&self, scope: &[String], fixed: &str) -> String {
         let mut length = 0;
         let words = (self.terms.iter())
             .flat_map(|term| term.split(|c: char| !c.is_alphanumeric() && c != '_'))
@@ -59,23 +67,43 @@ impl Search {
             });
         let languages = self.languages.iter().map(|name| format!("language:{}", name.to_lowercase().replace(' ', "-")));
         let fixed = Some(fixed.to_owned()).filter(|fixed| !fixed.is_empty());
-        words.chain(self.scope(job)).chain(languages).chain(fixed).collect::<Vec<_>>().join(" ")
+        words.chain(scope.iter().cloned()).chain(languages).chain(fixed).collect::<Vec<_>>().join(" ")
     }
+}
 
-    /// Narrowing to a key's globs only makes better use of the page; the filter on the hits is what binds.
-    fn scope(&self, job: &Job) -> Vec<String> {
+/// Searches in GitHub's syntax, narrowed to where the caller may look.
+struct Queries {
+    /// None, for a caller who may see nothing on GitHub.
+    texts: Vec<String>,
+    /// Set when GitHub cannot be told of the caller's globs, so that others' hits may fill the page.
+    gap: Option<Report>,
+}
+
+impl Queries {
+    /// Narrowing only makes good use of the page. The filter on the hits is what binds.
+    fn new(job: &Job, searches: &[Search], fixed: &str) -> Self {
         let qualifier = |glob: &String| {
             let (owner, name) = glob.split_once('/')?;
             let exact = RepoName::new(owner, name).map(|repo| format!("repo:{repo}"));
             exact.or_else(|| RepoName::new(owner, "any").map(|_| format!("user:{owner}")))
         };
-        let globs = match job.caller.confined_to() {
-            Some(globs) if self.repos.is_empty() => globs.patterns(),
-            _ => &self.repos,
-        };
-        let qualifiers: Option<Vec<_>> =
-            globs.iter().filter(|glob| !glob.starts_with("local:")).map(qualifier).collect();
-        qualifiers.filter(|all| all.len() <= MOST_QUALIFIERS).unwrap_or_default()
+        let (mut texts, mut gap) = (Vec::new(), None);
+        for search in searches {
+            let confined = job.caller.confined_to().filter(|globs| search.repos.is_empty() && !globs.matches("*/*"));
+            let places = confined.map_or(&search.repos[..], RepoGlobs::patterns);
+            let scope: Option<Vec<_>> =
+                places.iter().filter(|glob| !glob.starts_with("local:")).map(qualifier).collect();
+            match scope.filter(|scope| scope.len() <= MOST_QUALIFIERS) {
+                Some(scope) if scope.is_empty() && confined.is_some() => {}
+                Some(scope) => texts.push(search.to_query(&scope, fixed)),
+                None => {
+                    texts.push(search.to_query(&[], fixed));
+                    let detail = "GitHub's search cannot be narrowed to this key's repositories; name them in `repos`";
+                    gap = Some(Report::partial("incomplete", detail));
+                }
+            }
+        }
+        Self { texts, gap }
     }
 }
 
@@ -104,13 +132,17 @@ impl GitHub {
         &self,
         job: &Job,
         kind: &str,
-        queries: Vec<String>,
+        queries: Queries,
         count: usize,
         fragment: &str,
     ) -> Result<Found<T>>
     where
         T: Serialize + DeserializeOwned,
     {
+        let Queries { texts: queries, gap } = queries;
+        if queries.is_empty() {
+            return Ok(Found { hits: Vec::new(), gap });
+        }
         let (mut declared, mut fields, mut variables) = (String::new(), String::new(), Map::new());
         for (i, query) in queries.iter().enumerate() {
             declared += &format!("$q{i}: String! ");
@@ -126,28 +158,33 @@ impl GitHub {
         let vague = |error: &GraphError| Error::upstream(format!("part of GitHub's search failed ({})", error.kind));
         match answer.errors.first().map(vague) {
             Some(error) if hits.is_empty() => Err(error),
-            failed => Ok(Found { hits, gap: failed.as_ref().map(Report::despite) }),
+            failed => Ok(Found { hits, gap: failed.as_ref().map(Report::despite).or(gap) }),
         }
     }
 
-    /// In REST each search is a scarce call of its own, so only the first is tried, and the last if no hit `will_do`.
+    /// In REST each search is a scarce call of its own, so only the first is tried, and the last if it has no good hit.
     async fn rest_searches<T>(
         &self,
         job: &Job,
         kind: &str,
-        queries: Vec<String>,
+        queries: Queries,
         count: usize,
-        will_do: fn(&T) -> bool,
+        judge: impl Fn(&T) -> Worth,
     ) -> Result<Found<T>>
     where
         T: Serialize + DeserializeOwned,
     {
-        let mut queries = queries.into_iter();
-        let mut found = self.rest_search(job, kind, queries.next().unwrap_or_default(), count).await?;
-        if let Some(loosest) = queries.next_back().filter(|_| !found.hits.iter().any(will_do)) {
+        let (gap, mut queries) = (queries.gap, queries.texts.into_iter());
+        let Some(strictest) = queries.next() else { return Ok(Found { hits: Vec::new(), gap }) };
+        let mut found = self.rest_search(job, kind, strictest, count).await?;
+        // Dropped first, or the number of calls would tell what is in private code.
+        let is_visible = |hit: &T| judge(hit) != Worth::Hidden;
+        found.hits.retain(is_visible);
+        found.gap = found.gap.or(gap);
+        if let Some(loosest) = queries.next_back().filter(|_| !found.hits.iter().any(|hit| judge(hit) == Worth::Good)) {
             match self.rest_search(job, kind, loosest, count).await {
                 Ok(more) => {
-                    found.hits.extend(more.hits);
+                    found.hits.extend(more.hits.into_iter().filter(is_visible));
                     found.gap = found.gap.or(more.gap);
                 }
                 Err(error) if found.hits.is_empty() => return Err(error),
@@ -169,6 +206,6 @@ mod tests {
         let terms = ["repo:secret/x", "OR", "-user:a", "(url_for)", &"é".repeat(500), &"z".repeat(200)];
         let search = Search { terms: terms.map(Into::into).into(), repos: vec!["o/n".into()], languages: vec!["C++"] };
         let expected = format!("repo secret x or user a url_for {} repo:o/n language:c++ is:issue", "é".repeat(120));
-        assert_eq!(search.to_query(&job, "is:issue"), expected);
+        assert_eq!(Queries::new(&job, &[search], "is:issue").texts, [expected]);
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Search};
+use super::{Found, Queries, Search, Worth};
 use crate::error::{Code, Result};
 use crate::github::{GitHub, Repository, Request};
 use crate::job::Job;
@@ -67,7 +67,7 @@ struct Item {
 
 impl GitHub {
     pub async fn search_repositories(&self, job: &Job, searches: &[Search]) -> Result<Found<RepoHit>> {
-        let queries = searches.iter().map(|search| search.to_query(job, WHERE)).collect();
+        let queries = Queries::new(job, searches, WHERE);
         let mut found = if self.has_token(job) {
             let Found { hits, gap } = self.graphql_search(job, "REPOSITORY", queries, HITS_A_SEARCH, FRAGMENT).await?;
             Found { hits: hits.into_iter().map(Node::into_hit).collect(), gap }
@@ -81,9 +81,9 @@ impl GitHub {
         Ok(found)
     }
 
-    async fn search_repositories_anonymously(&self, job: &Job, queries: Vec<String>) -> Result<Found<RepoHit>> {
+    async fn search_repositories_anonymously(&self, job: &Job, queries: Queries) -> Result<Found<RepoHit>> {
         let Found { hits, gap } =
-            self.rest_searches::<Item>(job, "repositories", queries, HITS_A_SEARCH, |_| true).await?;
+            self.rest_searches::<Item>(job, "repositories", queries, HITS_A_SEARCH, |_| Worth::Good).await?;
         let hits = hits.into_iter().enumerate().map(|(rank, item)| async move {
             let Item { repository, description, stargazers_count: stars, size: size_kb } = item;
             let request =

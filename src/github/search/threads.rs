@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
-use super::{Found, Search};
+use super::{Found, Queries, Search, Worth};
 use crate::error::Result;
 use crate::github::{Comment, GitHub, Issue, Link, Nodes, Reference, Request};
 use crate::job::Job;
@@ -47,7 +47,7 @@ struct Post {
 
 impl GitHub {
     pub async fn search_issues(&self, job: &Job, searches: &[Search]) -> Result<Found<Thread>> {
-        let queries = searches.iter().map(|search| search.to_query(job, "is:issue")).collect();
+        let queries = Queries::new(job, searches, "is:issue");
         if !self.has_token(job) {
             return self.search_issues_anonymously(job, queries).await;
         }
@@ -70,9 +70,9 @@ impl GitHub {
     }
 
     /// Everything that GitHub shows to nobody in particular is public.
-    async fn search_issues_anonymously(&self, job: &Job, queries: Vec<String>) -> Result<Found<Thread>> {
+    async fn search_issues_anonymously(&self, job: &Job, queries: Queries) -> Result<Found<Thread>> {
         let Found { hits, mut gap } =
-            self.rest_searches::<Issue>(job, "issues", queries, HITS_A_SEARCH, |_| true).await?;
+            self.rest_searches::<Issue>(job, "issues", queries, HITS_A_SEARCH, |_| Worth::Good).await?;
         let visible = hits.into_iter().filter_map(|issue| match Reference::parse(&issue.html_url, self.web_host()) {
             Ok(Reference::GitHub(Link { repo, .. })) if job.caller.may_see(repo.as_str(), false) => Some((repo, issue)),
             _ => None,

@@ -21,7 +21,7 @@ impl Fleet {
         grant: &Grant,
     ) -> Option<Verdict> {
         let link = self.0.as_ref()?;
-        let wait_ms: i64 = link.run(books(name, "reserve", id, Some(known)).arg(&grant.name).arg(grant.share)).await?;
+        let wait_ms: i64 = link.run(&books(name, "reserve", id, grant, Some(known))).await?;
         Some(match wait_ms {
             ..0 => Verdict::Unsure,
             0 => Verdict::Go,
@@ -29,20 +29,19 @@ impl Fleet {
         })
     }
 
-    pub(in crate::upstream) fn settle(&self, name: &str, id: Uuid, ending: Ending) {
-        let Some(link) = &self.0 else { return };
-        let call = match ending {
-            Ending::Free => books(name, "free", id, None),
-            Ending::Abandoned => books(name, "abandoned", id, None),
-            Ending::Reported(reading) => books(name, "reported", id, Some(reading)),
-        };
-        in_background(link, call);
+    pub(in crate::upstream) fn settle(&self, name: &str, id: Uuid, grant: &Grant, ending: Ending) {
+        if let Some(link) = &self.0 {
+            in_background(
+                link,
+                books(name, if ending.charged { "charge" } else { "refund" }, id, grant, ending.reading),
+            );
+        }
     }
 }
 
-fn books(name: &str, action: &str, id: Uuid, reading: Option<Reading>) -> ScriptInvocation<'static> {
+fn books(name: &str, action: &str, id: Uuid, grant: &Grant, reading: Option<Reading>) -> ScriptInvocation<'static> {
     let mut call = BOOKS.key(key(format!("quota:{name}")));
-    call.key(key(format!("calls:{name}"))).arg(action).arg(id.to_string());
+    call.key(key(format!("calls:{name}"))).arg(action).arg(id.to_string()).arg(&grant.name).arg(grant.share);
     if let Some(Reading { limit, remaining, reset_epoch, ends_in }) = reading {
         call.arg(&[limit, remaining, reset_epoch, millis(ends_in)]);
     }

@@ -53,6 +53,8 @@ pub struct Call {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Fault {
+    /// Lets calls through, so that a later fault hits the ones after them.
+    None,
     Status(u16),
     /// A secondary limit: this status, with `Retry-After` of these seconds.
     Wait(u16, u64),
@@ -197,12 +199,12 @@ async fn answer(State(world): State<Arc<Mutex<World>>>, request: Request) -> Res
     let (half, etag) = (bytes.slice(..bytes.len() / 2), format!("\"{}\"", blob_sha(&bytes)));
     let body = match fault {
         Some(Fault::Malformed) => half.into(),
-        Some(_) => Body::from_stream(futures::stream::iter([Ok(half), Err("cut")])),
+        Some(Fault::Truncate) => Body::from_stream(futures::stream::iter([Ok(half), Err("cut")])),
         None if head.status.is_success() && call.headers.get("if-none-match").is_some_and(|known| *known == etag) => {
             head.status = StatusCode::NOT_MODIFIED;
             Body::empty()
         }
-        None => bytes.into(),
+        _ => bytes.into(),
     };
     head.headers.insert("etag", etag.parse().unwrap());
     Response::from_parts(head, body)
