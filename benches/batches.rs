@@ -9,9 +9,7 @@ use std::time::{Duration, Instant};
 
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use sluice::internal::api::Server;
-use sluice::internal::services::Services;
-use sluice::internal::{config, text};
+use sluice::internal::{Server, Services, load, tokens};
 
 const BATCHES: usize = 200;
 const CAPS: [usize; 3] = [1, 10, 20];
@@ -27,7 +25,7 @@ struct Load {
 
 #[tokio::main]
 async fn main() {
-    text::tokens::load();
+    tokens::load();
     println!("{BATCHES} batches, {LATENCY:?} a call\ncap  peak  ideal s  actual s  ratio");
     let mut worst = 0.0_f64;
     for cap in CAPS {
@@ -68,7 +66,7 @@ async fn analyze(cap: usize, model_url: &str) -> Duration {
         ("llm.max_concurrent", &cap.to_string()),
     ]
     .map(|(key, value)| (key.to_owned(), value.to_owned()));
-    let services = Services::start(config::load(None, [], &settings).unwrap()).await.unwrap();
+    let services = Services::start(load(None, [], &settings).unwrap()).await.unwrap();
     let server = Server::bind(services).unwrap();
     let url = format!("http://{}/v1/analyze", server.address());
     tokio::spawn(server.run(std::future::pending()));

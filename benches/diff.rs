@@ -10,9 +10,7 @@ use bytes::Bytes;
 use futures::future::join_all;
 use reqwest::Client;
 use serde_json::{Value, json};
-use sluice::internal::api::Server;
-use sluice::internal::config;
-use sluice::internal::services::Services;
+use sluice::internal::{Server, Services, load};
 
 const LINES: usize = 20_000;
 const RUNS: usize = 15;
@@ -82,7 +80,7 @@ fn body(case: &Case) -> Bytes {
 async fn main() {
     let folder = tempfile::tempdir().unwrap();
     let flags = [("server.listen", "127.0.0.1:0"), ("cache.dir", folder.path().to_str().unwrap())];
-    let settings = config::load(None, [], &flags.map(|(key, value)| (key.to_owned(), value.to_owned()))).unwrap();
+    let settings = load(None, [], &flags.map(|(key, value)| (key.to_owned(), value.to_owned()))).unwrap();
     let server = Server::bind(Services::start(settings).await.unwrap()).unwrap();
     let client = Client::builder().no_proxy().no_gzip().build().unwrap();
     let sluice = Sluice { client, url: format!("http://{}", server.address()) };

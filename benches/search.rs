@@ -8,13 +8,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use criterion::{BatchSize, BenchmarkId, Criterion, criterion_group, criterion_main};
-use sluice::internal::caller::Caller;
-use sluice::internal::config::Settings;
-use sluice::internal::cpu::Cpu;
-use sluice::internal::job::Job;
-use sluice::internal::rank::{Document, Filter, Question, documents};
-use sluice::internal::snapshot::{GrepOptions, Snapshots};
-use sluice::internal::telemetry::Metrics;
+use sluice::internal::{
+    Caller, Cpu, Document, Filter, GrepOptions, Job, Metrics, Question, Settings, Snapshots, documents,
+};
 use tempfile::TempDir;
 
 const QUESTION: &str = "how does a full queue refuse a request before its deadline";

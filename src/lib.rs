@@ -1,4 +1,7 @@
 //! Ranked, cited context from GitHub for coding agents, review bots and RAG pipelines.
+//!
+//! Most of Sluice is a service, run by the `sluice` binary. This library offers its batch analysis engine: implement
+//! [`Analyzer`], and give it to [`run_batches`] with a [`Model`].
 
 mod analyze;
 mod answer;
@@ -32,36 +35,18 @@ pub use error::{Code, Error};
 
 /// What the binary, the tests and the benchmarks use. It can change in any release.
 #[doc(hidden)]
-#[allow(unused_imports)]
 pub mod internal {
-    macro_rules! expose {
-        ($($module:ident),*) => { $(pub mod $module { pub use crate::$module::*; })* };
-    }
-    expose!(analyze, answer);
-    expose!(
-        llm,
-        rerank,
-        web,
-        api,
-        cli,
-        fields,
-        pull_request,
-        read,
-        repos,
-        retrieve,
-        services,
-        caller,
-        config,
-        cpu,
-        error,
-        gate,
-        github,
-        job,
-        outcome,
-        rank,
-        snapshot,
-        telemetry,
-        text,
-        upstream
-    );
+    pub use crate::api::Server;
+    pub use crate::caller::Caller;
+    pub use crate::cli::main;
+    pub use crate::config::{Settings, load};
+    pub use crate::cpu::Cpu;
+    pub use crate::github::blob_sha;
+    pub use crate::job::Job;
+    pub use crate::pull_request::changed_files;
+    pub use crate::rank::{Document, Filter, Hit, Prose, Question, best_lines, documents, prose};
+    pub use crate::services::Services;
+    pub use crate::snapshot::{EntryKind, GrepOptions, Key, Snapshot, Snapshots};
+    pub use crate::telemetry::Metrics;
+    pub use crate::text::tokens;
 }

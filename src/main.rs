@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    sluice::internal::cli::main()
+    sluice::internal::main()
 }

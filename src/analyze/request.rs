@@ -47,6 +47,7 @@ pub struct Request {
     pub stream: bool,
     /// Counted from arrival, queueing included.
     #[schema(minimum = 1)]
+    #[expect(dead_code, reason = "admission reads it before the job begins")]
     pub deadline_ms: Option<u64>,
 }
 

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 
 use citations::Citations;
 pub use evidence::Evidence;
-pub use request::{Options, Request};
+pub use request::Request;
 use serde::Serialize;
 use utoipa::ToSchema;
 

@@ -1,17 +1,23 @@
 //! Turns a request's headers into a [`Caller`].
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use axum::body::to_bytes;
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use http::HeaderMap;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
+use tokio::time::timeout;
 
 use crate::caller::{Caller, Grant};
 use crate::config::{Secret, Settings};
 use crate::error::{Code, Error, Result};
+
+const REFUSED_BODY_WAIT: Duration = Duration::from_millis(250);
+const REFUSED_BODY_BYTES: usize = 64 << 10;
 
 pub struct Callers {
     /// By digest, so that a comparison takes the same time whatever the keys' lengths.
@@ -52,7 +58,14 @@ impl Callers {
 }
 
 pub async fn identify(State(callers): State<Arc<Callers>>, mut request: Request, next: Next) -> Result<Response> {
-    let caller = callers.caller(request.headers())?;
+    let caller = match callers.caller(request.headers()) {
+        Ok(caller) => caller,
+        Err(refusal) => {
+            // An unread body ends the connection unannounced, and the caller's next request on it is lost.
+            let _ = timeout(REFUSED_BODY_WAIT, to_bytes(request.into_body(), REFUSED_BODY_BYTES)).await;
+            return Err(refusal);
+        }
+    };
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }

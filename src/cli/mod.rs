@@ -26,7 +26,7 @@ use crate::error::{Code, Error};
 #[derive(Parser)]
 #[command(name = "sluice", version, max_term_width = 110)]
 #[command(after_help = "Examples:
-  sluice ask 'How are URLs built?' --repo pallets/flask
+  sluice ask 'How is the session cookie signed?' --repo pallets/flask
   sluice serve --local demo=.      then open http://127.0.0.1:8080
   claude mcp add sluice -- sluice mcp")]
 struct Arguments {

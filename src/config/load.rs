@@ -55,7 +55,9 @@ fn read_file(path: &Path) -> Result<Config, SettingsError> {
         // The parser draws the faulty line, which may hold a secret. Its place and its complaint are enough.
         let cause = cause.to_string();
         let is_drawing = |line: &&str| line.trim_start_matches(char::is_numeric).trim_start().starts_with('|');
-        failed(cause.lines().filter(|line| !is_drawing(line)).collect::<Vec<_>>().join(": "))
+        let has_drive = cause.lines().filter(is_drawing).any(|line| line.contains(":\\"));
+        let hint = has_drive.then_some(r"write a Windows path in single quotes, as in 'C:\code'");
+        failed(cause.lines().filter(|line| !is_drawing(line)).chain(hint).collect::<Vec<_>>().join(": "))
     })
 }
 

@@ -39,12 +39,6 @@ pub struct Nodes<T> {
     pub nodes: Vec<T>,
 }
 
-/// Null for a deleted account.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Author {
-    pub login: String,
-}
-
 impl GitHub {
     /// An error only when there is no data at all.
     pub async fn graphql<T: Serialize + DeserializeOwned>(&self, job: &Job, request: Request) -> Result<Answer<T>> {

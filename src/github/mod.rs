@@ -25,11 +25,11 @@ mod tree;
 
 pub use blobs::{Blob, BlobName, Wanted, blob_sha};
 pub use client::GitHub;
-pub use graphql::{Answer, Author, GraphError, Nodes};
-pub use issues::{Comment, Issue, User};
+pub use graphql::{Answer, GraphError, Nodes};
+pub use issues::{Comment, Issue};
 pub use linked::Linked;
 pub use reference::{Link, Reference, RepoName, Target};
 pub use repository::{Repository, Revision};
 pub use request::Request;
 pub use search::{CodeHit, Found, RepoHit, Search, Thread};
-pub use tree::{Listing, TreeEntry};
+pub use tree::TreeEntry;

@@ -25,7 +25,7 @@ use cursor::Digest;
 pub use dependencies::DependencyChange;
 use diffs::Diffed;
 use files::{File, Files};
-pub use head::{ChangedFiles, HeadFile, changed_files};
+pub use head::{HeadFile, changed_files};
 use page::Whole;
 use prose::Item;
 pub use reply::*;

@@ -43,6 +43,7 @@ pub struct Request {
     #[serde(default, deserialize_with = "one_or_many")]
     pub paths: Vec<String>,
     #[schema(minimum = 1)]
+    #[expect(dead_code, reason = "admission reads it before the job begins")]
     pub deadline_ms: Option<u64>,
 }
 

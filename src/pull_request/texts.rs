@@ -28,6 +28,7 @@ pub struct DiffRequest {
     #[schema(default = 3, maximum = 100_000)]
     pub context_lines: Option<usize>,
     #[schema(minimum = 1)]
+    #[expect(dead_code, reason = "admission reads it before the job begins")]
     pub deadline_ms: Option<u64>,
 }
 

@@ -77,10 +77,6 @@ impl Catalog {
         first_chunk
     }
 
-    pub fn chunk_count(&self) -> usize {
-        self.chunks.len()
-    }
-
     pub(super) fn file_of(&self, chunk: u32) -> usize {
         self.chunks[chunk as usize].file as usize
     }

@@ -3,7 +3,13 @@
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::error::{Error, Result};
+use crate::fields::within;
 use crate::text::language::Language;
+
+/// Globs are compiled before a request is admitted to the CPU, so they must be quick to compile.
+const MOST_GLOBS: usize = 100;
+const MOST_GLOB_BYTES: usize = 8192;
+const MOST_LANGUAGES: usize = 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
@@ -16,6 +22,9 @@ impl Filter {
     /// Globs read as in `.gitignore`: a folder stands for all that is in it, and a name with no `/` before its end
     /// matches at any depth. `!` excludes.
     pub fn new(paths: &[String], languages: &[String]) -> Result<Self> {
+        within("the number of `paths`", paths.len(), 0..=MOST_GLOBS)?;
+        within("the length of all `paths`", paths.iter().map(String::len).sum(), 0..=MOST_GLOB_BYTES)?;
+        within("the number of `languages`", languages.len(), 0..=MOST_LANGUAGES)?;
         let (mut included, mut excluded) = (GlobSetBuilder::new(), GlobSetBuilder::new());
         for typed in paths {
             let (set, glob) = match typed.trim().strip_prefix('!') {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::vocabulary::{asks_for_guidance, asks_for_history, is_stop_word, is_vague, role_asked_by};
 use crate::text::role::Role;
 use crate::text::terms::{self, is_cjk};
@@ -73,8 +75,8 @@ struct Word<'a> {
 
 impl Question {
     pub fn new(text: &str) -> Self {
-        // Text copied from a terminal can hold colour codes.
-        let text = &anstream::adapter::strip_str(text).to_string();
+        // Copied text can hold a terminal's colour codes, or accents apart from their letters.
+        let text = &anstream::adapter::strip_str(text).to_string().nfc().collect::<String>();
         let trace = trace::parse(text);
         let mut subject = text.trim().to_owned();
         if !trace.frames.is_empty() {
@@ -258,6 +260,11 @@ mod tests {
     fn identifiers_and_names_are_the_most_telling() {
         let question = Question::new("How do I use redirects with url_for in Flask? repo:\"x\" redirects");
         assert_eq!(question.search_terms(), ["url_for", "Flask", "redirects", "repo", "use", "x"]);
+    }
+
+    #[test]
+    fn an_accent_apart_from_its_letter_does_not_split_the_word() {
+        assert_eq!(Question::new("Zoe\u{308}s").search_terms(), ["Zoës"]);
     }
 
     #[test]

@@ -31,6 +31,7 @@ pub struct Request {
     #[schema(minimum = 1)]
     pub end_line: Option<u32>,
     #[schema(minimum = 1)]
+    #[expect(dead_code, reason = "admission reads it before the job begins")]
     pub deadline_ms: Option<u64>,
 }
 

@@ -48,6 +48,7 @@ pub struct Request {
     /// The last reply's `next_cursor`. Every page comes from the same commit.
     pub cursor: Option<String>,
     #[schema(minimum = 1)]
+    #[expect(dead_code, reason = "admission reads it before the job begins")]
     pub deadline_ms: Option<u64>,
 }
 

@@ -26,6 +26,7 @@ pub struct Request {
     /// A GitHub link to the issue, in place of `repo` and `number`.
     pub url: Option<String>,
     #[schema(minimum = 1)]
+    #[expect(dead_code, reason = "admission reads it before the job begins")]
     pub deadline_ms: Option<u64>,
 }
 

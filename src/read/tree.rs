@@ -30,6 +30,7 @@ pub struct Request {
     #[schema(default = 1, minimum = 1, maximum = 100)]
     pub depth: Option<usize>,
     #[schema(minimum = 1)]
+    #[expect(dead_code, reason = "admission reads it before the job begins")]
     pub deadline_ms: Option<u64>,
 }
 

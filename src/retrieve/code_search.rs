@@ -1,6 +1,5 @@
 //! Code for an open question: one search, one call for all the files, and then Sluice's own ranking.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 
 use bytes::Bytes;
@@ -14,7 +13,6 @@ use crate::rank::{self, Document, Question};
 use crate::repos::Origin;
 use crate::services::Services;
 use crate::text::content::{Content, classify, is_secret_path};
-use crate::text::redact::{redact, shows_mask};
 
 const FILES: usize = 30;
 /// A full page, for when `paths` will drop most of it.
@@ -65,15 +63,10 @@ fn wanted(hit: &CodeHit) -> Wanted<'_> {
 pub fn rank_files(question: &Question, files: &[File], count: usize) -> Vec<Context> {
     let readable = files.iter().filter_map(|file| {
         let Content::Text(decoded) = classify(&file.path, &file.bytes) else { return None };
-        let text = redact(&decoded.text);
-        let masked = matches!(text, Cow::Owned(_));
-        Some((Document { path: file.path.clone(), text: text.into(), lossy: decoded.lossy }, (&file.origin, masked)))
+        Some((Document { path: file.path.clone(), text: decoded.text.into(), lossy: decoded.lossy }, &file.origin))
     });
-    let (documents, about): (Vec<_>, Vec<_>) = readable.unzip();
-    let contexts = rank::documents(question, &documents, count).into_iter().map(|(index, mut hit)| {
-        let (origin, masked) = about[index];
-        hit.redacted |= shows_mask(&hit.text, masked);
-        Context::code(origin, hit)
-    });
+    let (documents, origins): (Vec<_>, Vec<_>) = readable.unzip();
+    let contexts =
+        rank::documents(question, &documents, count).into_iter().map(|(index, hit)| Context::code(origins[index], hit));
     contexts.collect()
 }

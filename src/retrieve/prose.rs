@@ -1,7 +1,5 @@
 //! The `issues` and `repos` sources: GitHub finds the pages, and Sluice picks the best passage of each.
 
-use std::borrow::Cow;
-
 use futures::future::try_join_all;
 
 use super::{Context, Gathered, Plan, Source};
@@ -11,7 +9,7 @@ use crate::job::Job;
 use crate::outcome::Report;
 use crate::rank::{self, Prose};
 use crate::services::Services;
-use crate::text::redact::{redact, shows_mask};
+use crate::text::redact::redact;
 
 /// Pasted logs make some threads enormous, and their point comes early.
 const MOST_PAGE_BYTES: usize = 64 << 10;
@@ -65,11 +63,11 @@ pub async fn best_passages(
 ) -> Result<Gathered> {
     let (question, count) = (plan.question.clone(), plan.candidates());
     let rank = move || {
-        let (prose, masked): (Vec<_>, Vec<_>) = pages.iter().map(masked_prose).unzip();
+        let prose: Vec<_> = pages.iter().map(opening).collect();
         let contexts = rank::prose(&question, &prose, count).into_iter().map(|(index, hit)| {
-            let (page, title) = (&pages[index], prose[index].title.clone());
+            let (page, title) = (&pages[index], redact(&pages[index].title).into_owned());
             Context {
-                redacted: shows_mask(&hit.text, masked[index]) || title != page.title,
+                redacted: hit.redacted || title != page.title,
                 title: Some(title),
                 url: Some(page.url.clone()),
                 repo: page.repo.clone(),
@@ -81,8 +79,6 @@ pub async fn best_passages(
     Ok(Gathered { contexts: services.cpu.run(job, rank).await?, gap, snapshots: Vec::new() })
 }
 
-fn masked_prose(page: &Page) -> (Prose, bool) {
-    let text = redact(&page.text);
-    let start = &text[..text.floor_char_boundary(MOST_PAGE_BYTES)];
-    (Prose { title: redact(&page.title).into(), text: start.into() }, matches!(text, Cow::Owned(_)))
+fn opening(Page { title, text, .. }: &Page) -> Prose {
+    Prose { title: title.clone(), text: text[..text.floor_char_boundary(MOST_PAGE_BYTES)].into() }
 }

@@ -7,7 +7,7 @@ use crate::fields::one_or_many;
 
 #[derive(Debug, Clone, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-#[schema(as = RetrieveRequest, examples(json!({"query": "How are URLs built?", "repos": ["pallets/flask"]})))]
+#[schema(as = RetrieveRequest, examples(json!({"query": "How is the session cookie signed?", "repos": ["pallets/flask"]})))]
 pub struct Request {
     /// A question, a symbol, an error message or a stack trace.
     #[schema(min_length = 1, max_length = 32768)]
@@ -38,6 +38,7 @@ pub struct Request {
     pub explain: bool,
     /// Counted from arrival, queueing included.
     #[schema(minimum = 1)]
+    #[expect(dead_code, reason = "admission reads it before the job begins")]
     pub deadline_ms: Option<u64>,
 }
 

@@ -17,7 +17,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::PathBuf;
 
-pub use grep::{Grep, GrepOptions, Match};
+pub use grep::{GrepOptions, Match};
 use manifest::{Manifest, Place};
 pub use registry::{Progress, Snapshots, Stage};
 use segment::Segment;

@@ -15,7 +15,7 @@ pub use cache::{Cache, Entry, Key};
 pub use fleet::{Fleet, Lease};
 pub use merge::Merger;
 pub use pause::Pause;
-pub use pool::{Exchange, Pool, Service, Slot, retry_after, secret_header};
+pub use pool::{Exchange, Pool, Service, retry_after, secret_header};
 pub use quota::{Budget, Quota, Reading};
 pub use retry::{Attempt, Failure};
 pub use status::{read_json, refusal};

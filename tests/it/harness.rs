@@ -9,9 +9,7 @@ use std::time::Duration;
 use http::HeaderMap;
 use reqwest::RequestBuilder;
 use serde_json::Value;
-use sluice::internal::api::Server;
-use sluice::internal::config::{self, Settings};
-use sluice::internal::services::Services;
+use sluice::internal::{Server, Services, Settings, load};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
@@ -55,7 +53,7 @@ fn environment(github: &FakeGitHub, folder: &Path, overrides: &[(&str, &str)]) -
 
 /// `overrides` are settings by their dotted keys, or other variables by their upper-case names.
 pub fn settings(github: &FakeGitHub, folder: &Path, overrides: &[(&str, &str)]) -> Settings {
-    config::load(None, environment(github, folder, overrides), &[]).unwrap()
+    load(None, environment(github, folder, overrides), &[]).unwrap()
 }
 
 /// The real binary, with nothing of this machine's environment.
@@ -74,7 +72,7 @@ impl Sluice {
         let folder = TempDir::new().unwrap();
         let services = Services::start(settings(github, folder.path(), overrides)).await.unwrap();
         // As `serve` does, so that no request's deadline pays for it.
-        tokio::task::spawn_blocking(sluice::internal::text::tokens::load).await.unwrap();
+        tokio::task::spawn_blocking(sluice::internal::tokens::load).await.unwrap();
         let server = Server::bind(services.clone()).unwrap();
         let url = format!("http://{}", server.address());
         tokio::spawn(server.run(std::future::pending()));

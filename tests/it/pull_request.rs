@@ -5,9 +5,7 @@ mod files;
 mod sections;
 
 use serde_json::{Value, json};
-use sluice::internal::caller::Caller;
-use sluice::internal::job::Job;
-use sluice::internal::pull_request::changed_files;
+use sluice::internal::{Caller, Job, changed_files};
 
 use crate::diff::assert_applies;
 use crate::fake::github::FakeGitHub;

@@ -6,8 +6,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use sluice::internal::rank::{Document, Hit, Prose, Question, best_lines, documents, prose};
-use sluice::internal::text::tokens;
+use sluice::internal::{Document, Hit, Prose, Question, best_lines, documents, prose, tokens};
 
 use crate::fake::github::FakeGitHub;
 use crate::harness::{Sluice, command, each, folder};

@@ -125,7 +125,7 @@ async fn a_tight_budget_gives_the_best_lines_with_their_true_numbers() {
         let reply = sluice.post("/v1/retrieve", request).await.ok();
         let texts = each(&reply["contexts"], "context");
         assert!(texts[0].contains("math.floor"), "{reply}");
-        assert!(texts.iter().map(|text| sluice::internal::text::tokens::count(text)).sum::<usize>() <= budget);
+        assert!(texts.iter().map(|text| sluice::internal::tokens::count(text)).sum::<usize>() <= budget);
         assert_cites_its_lines(&reply["contexts"][0], CART);
     }
 }

@@ -1,7 +1,10 @@
 //! What every route has in common: errors, limits, forgiving input, and the guards against web pages.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 
+use crate::fake::github::Fault;
 use crate::harness::{Sluice, send, shop};
 use crate::retrieve::code_in;
 
@@ -24,6 +27,7 @@ async fn bad_input_is_refused_by_name_before_github_is_asked() {
         (json!({"query": "x", "sources": ["docs"]}), "docs"),
         (json!({"query": "x", "languages": ["klingon"]}), "klingon"),
         (json!({"query": "x", "paths": ["a[b"]}), "a[b"),
+        (json!({"query": "x", "paths": vec!["a"; 101]}), "paths"),
         (json!({"query": "x", "deadline_ms": 0}), "deadline_ms"),
         (json!({"query": "x", "deadline_ms": u64::MAX}), "deadline_ms"),
         (json!(["x"]), "object"),
@@ -104,7 +108,7 @@ async fn a_plain_request_id_is_kept_and_an_odd_one_replaced() {
 #[tokio::test]
 async fn json_logs_give_each_upstream_calls_latency_and_retries() {
     let github = shop().await;
-    github.fail("/graphql", 1, crate::fake::github::Fault::Status(502));
+    github.fail("/graphql", 1, Fault::Status(502));
     let sluice = Sluice::spawn(&github, &[("log.format", "json")]).await;
     sluice
         .post_with(&[("x-request-id", "r1")], "/v1/retrieve", json!({"query": "coupon", "sources": "issues"}))
@@ -113,4 +117,19 @@ async fn json_logs_give_each_upstream_calls_latency_and_retries() {
     let lines: Vec<serde_json::Value> = sluice.log().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
     let call = lines.iter().find(|line| line["service"] == "github").unwrap();
     assert!(call["retries"] == 1 && call["latency_ms"].is_u64() && call["span"]["id"] == "r1", "{call}");
+}
+
+/// Dashboards and alerts are written against these names and labels.
+#[tokio::test]
+async fn metrics_keep_their_names() {
+    let github = shop().await;
+    github.fail("/graphql", 1, Fault::Status(502));
+    let sluice = Sluice::start(&github, &[]).await;
+    for gate in ["inbound", "build", "github", "llm", "http", "cpu"] {
+        assert!(sluice.get("/metrics").await.text.contains(&format!("sluice_queue_depth{{gate=\"{gate}\"}} 0")));
+    }
+    sluice.post("/v1/retrieve", json!({"query": "coupon"})).await.ok();
+    let (text, value) = (sluice.get("/metrics").await.text, regex::Regex::new(r#"="[^"]*"| .*"#).unwrap());
+    let names = text.lines().filter(|line| line.starts_with("sluice_")).map(|line| value.replace_all(line, ""));
+    insta::assert_snapshot!(Vec::from_iter(BTreeSet::from_iter(names)).join("\n"));
 }

@@ -1,7 +1,7 @@
 //! Settings: their layers, their mistakes, and the example file.
 
 use serde_json::{Value, json};
-use sluice::internal::config::{Settings, load};
+use sluice::internal::{Settings, load};
 
 use crate::harness::{command, folder, shop};
 
@@ -26,6 +26,11 @@ fn the_example_file_is_the_defaults_and_names_every_key() {
             assert!(text.contains(&format!("{start}{key} = ")), "{section}.{key} is not in the example");
         }
     }
+}
+
+#[test]
+fn settings_keep_their_names_and_defaults() {
+    insta::assert_json_snapshot!(Settings::default());
 }
 
 #[test]

@@ -8,14 +8,10 @@ use std::time::{Duration, Instant, SystemTime};
 
 use flate2::write::GzEncoder;
 use regex::Regex;
-use sluice::internal::caller::Caller;
-use sluice::internal::config::Settings;
-use sluice::internal::cpu::Cpu;
-use sluice::internal::error::{Code, Error, Result};
-use sluice::internal::job::Job;
-use sluice::internal::rank::{Filter, Hit, Question};
-use sluice::internal::snapshot::{EntryKind, GrepOptions, Key, Snapshot, Snapshots};
-use sluice::internal::telemetry::Metrics;
+use sluice::internal::{
+    Caller, Cpu, EntryKind, Filter, GrepOptions, Hit, Job, Key, Metrics, Question, Settings, Snapshot, Snapshots,
+};
+use sluice::{Code, Error};
 use tempfile::TempDir;
 
 use crate::harness::{CART, eventually, folder};
@@ -71,11 +67,11 @@ fn archive<T: AsRef<[u8]>>(files: &[(&str, T)]) -> File {
     file
 }
 
-async fn build(snapshots: &Snapshots, key: Key, archive: File) -> Result<Arc<Snapshot>> {
+async fn build(snapshots: &Snapshots, key: Key, archive: File) -> Result<Arc<Snapshot>, Error> {
     snapshots.commit(&job(), key, async |_| Ok(archive)).await
 }
 
-async fn without_download(snapshots: &Snapshots, key: Key) -> Result<Arc<Snapshot>> {
+async fn without_download(snapshots: &Snapshots, key: Key) -> Result<Arc<Snapshot>, Error> {
     snapshots.commit(&job(), key, async |_| Err(Error::new(Code::UpstreamError, "no download"))).await
 }
 

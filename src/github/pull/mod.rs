@@ -11,7 +11,7 @@ mod linked;
 mod model;
 mod overview;
 
-pub use files::{Comparison, ListedFile, Located};
+pub use files::{ListedFile, Located};
 use futures::{StreamExt, stream};
 pub use linked::{IssueName, LinkedIssue};
 pub use model::*;

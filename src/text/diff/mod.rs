@@ -11,7 +11,7 @@ mod write;
 use std::fmt;
 use std::time::{Duration, Instant};
 
-pub use analysis::{Analysis, Imports, Symbol, Symbols};
+pub use analysis::{Analysis, Symbol};
 use header::Body;
 pub use hunk::Hunk;
 use sha1::{Digest, Sha1};

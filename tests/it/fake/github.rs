@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use http::{HeaderMap, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
-use sluice::internal::github::blob_sha;
+use sluice::internal::blob_sha;
 
 use super::github_routes;
 use super::world::{Repo, files};

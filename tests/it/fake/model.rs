@@ -104,7 +104,7 @@ impl Call {
     }
 
     pub fn tokens(&self) -> usize {
-        (0..4).map(|index| sluice::internal::text::tokens::count(self.message(index))).sum()
+        (0..4).map(|index| sluice::internal::tokens::count(self.message(index))).sum()
     }
 
     /// The schema of one of the reply's properties, or null.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sluice::internal::github::blob_sha;
+use sluice::internal::blob_sha;
 
 pub type Files = BTreeMap<String, File>;
 

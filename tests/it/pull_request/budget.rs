@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use sluice::internal::text::tokens;
+use sluice::internal::tokens;
 
 use super::{Scene, file, modules};
 use crate::diff::assert_applies;
