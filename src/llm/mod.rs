@@ -7,12 +7,14 @@
 mod anthropic;
 mod attempt;
 mod client;
+mod expansion;
 mod failure;
 mod openai;
 mod profile;
 mod prompt;
 mod reply;
 mod schema;
+mod strict;
 mod thinking;
 
 pub use client::{Llm, Session};

@@ -4,7 +4,7 @@ use prometheus::IntCounterVec;
 use serde_json::Value;
 
 use super::failure;
-use super::thinking::Spoken;
+use super::thinking::{Spoken, after_unopened_thought};
 use crate::error::{Code, Error};
 use crate::job::Job;
 use crate::text::tokens;
@@ -75,7 +75,7 @@ impl<'a> Reply<'a> {
 
     pub fn finish(&mut self) -> Attempt<String> {
         match self.ending {
-            None => Ok(std::mem::take(&mut self.text)),
+            None => Ok(after_unopened_thought(&self.written).unwrap_or(&self.text).into()),
             Some(Ending::Refused) => Err(failure::refused().into()),
             Some(Ending::CutOff) => {
                 let advice = "raise `llm.max_output_tokens`, or ask for less at once";

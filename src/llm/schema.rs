@@ -1,4 +1,4 @@
-//! A JSON schema for a reply: the forms of it that providers take, and the check that is always made here.
+//! A JSON schema for a reply, and the check that is always made here, whatever the provider enforces.
 
 use std::sync::Arc;
 
@@ -6,32 +6,25 @@ use jsonschema::{PatternOptions, Validator};
 use serde_json::{Deserializer, Map, Value, json};
 
 use super::thinking::END_OF_THOUGHT;
+use super::{expansion, strict};
 use crate::error::{Error, Result};
 
 const MOST_BYTES: usize = 32 << 10;
-/// References that refer to references multiply the work of checking a value.
 const MOST_REFERENCES: usize = 32;
-/// Brackets in one reply that are tried as the start of a value.
+/// Brackets or fences in one reply that are tried as the start of a value.
 const MOST_TRIES: usize = 200;
 const MOST_FAULT_CHARS: usize = 200;
-/// Keywords that a provider's strict mode refuses.
-const NOT_STRICT: [&str; 8] =
-    ["allOf", "oneOf", "not", "if", "patternProperties", "dependentRequired", "uniqueItems", "prefixItems"];
-const BOUNDS: [&str; 9] = [
-    "minimum",
-    "maximum",
-    "exclusiveMinimum",
-    "exclusiveMaximum",
-    "multipleOf",
-    "minLength",
-    "maxLength",
-    "minItems",
-    "maxItems",
-];
+const FENCE: &str = "```";
 
 /// Clones share the compiled form.
 #[derive(Clone)]
-pub struct Schema(Arc<(Value, Validator)>);
+pub struct Schema(Arc<Compiled>);
+
+struct Compiled {
+    written: Value,
+    validator: Validator,
+    is_recursive: bool,
+}
 
 impl Schema {
     /// A reference to another document is an error: nothing is ever fetched.
@@ -44,9 +37,11 @@ impl Schema {
             let limits = format!("{MOST_BYTES} bytes and {MOST_REFERENCES} references");
             return Err(Error::invalid(format!("`schema` is over its limits of {limits}")));
         }
+        let unusable = |cause: String| Error::invalid(format!("`schema` cannot be used: {cause}"));
+        let is_recursive = expansion::is_recursive(&schema).map_err(unusable)?;
         let validator = jsonschema::options().with_pattern_options(PatternOptions::regex()).build(&schema);
-        let validator = validator.map_err(|cause| Error::invalid(format!("`schema` cannot be used: {cause}")))?;
-        Ok(Self(Arc::new((schema, validator))))
+        let validator = validator.map_err(|cause| unusable(cause.to_string()))?;
+        Ok(Self(Arc::new(Compiled { written: schema, validator, is_recursive })))
     }
 
     /// The schema of an object whose property `name` lists an entry for each of `count` numbered things. An entry has
@@ -60,64 +55,54 @@ impl Schema {
     }
 
     pub fn as_written(&self) -> &Value {
-        &self.0.0
+        &self.0.written
     }
 
-    /// With its objects closed, if providers can enforce it: an object at the root, and no optional property.
+    /// The form that OpenAI's strict mode enforces, if there is one.
     pub(super) fn strict(&self) -> Option<Value> {
-        let mut schema = self.as_written().clone();
-        let mut is_strict = schema["type"] == "object";
-        visit(&mut schema, &mut |node| {
-            let is_typed = ["type", "$ref", "anyOf", "enum", "const"].iter().any(|&keyword| node.contains_key(keyword));
-            is_strict &= is_typed && !NOT_STRICT.iter().any(|&keyword| node.contains_key(keyword));
-            if let Some(Value::Object(properties)) = node.get("properties") {
-                let required = node.get("required").and_then(Value::as_array);
-                is_strict &= properties.keys().all(|name| required.is_some_and(|all| all.iter().any(|it| it == name)));
-                is_strict &= *node.entry("additionalProperties").or_insert(false.into()) == false;
-            } else {
-                is_strict &= node.get("type").is_none_or(|kind| kind != "object");
-            }
-        });
-        is_strict.then_some(schema)
+        strict::for_openai(self.as_written())
     }
 
-    /// The strict form for Anthropic, which refuses bounds.
+    /// The form that Anthropic enforces, if there is one.
     pub(super) fn strict_without_bounds(&self) -> Option<Value> {
-        let mut schema = self.strict()?;
-        visit(&mut schema, &mut |node| node.retain(|keyword, _| !BOUNDS.contains(&keyword.as_str())));
-        Some(schema)
+        strict::for_anthropic(self.as_written()).filter(|_| !self.0.is_recursive)
     }
 
     /// The one value in a reply that matches, whatever prose or Markdown is around it; or what is wrong with the reply.
     pub(super) fn extract(&self, reply: &str) -> Result<Value, String> {
-        let values = serde_json::from_str(reply).map(|whole| vec![whole]).or_else(|_| values_in(reply))?;
-        let (mut matching, others): (Vec<_>, Vec<_>) = values.into_iter().partition(|value| self.0.1.is_valid(value));
+        let values = serde_json::from_str(reply).map(|whole| vec![whole]).or_else(|_| values_in(reply));
+        // Code quoted in the prose can look like broken JSON.
+        let values = values.or_else(|fault| fenced_values(reply).ok_or(fault))?;
+        let (mut matching, others): (Vec<_>, Vec<_>) =
+            values.into_iter().partition(|value| self.0.validator.is_valid(value));
         matching.dedup();
         if matching.len() > 1 {
             return Err("it holds several different JSON values".into());
         }
         matching.pop().ok_or_else(|| {
             let likeliest = others.iter().max_by_key(|value| value.is_object());
-            let fault = likeliest.and_then(|value| self.0.1.validate(value).err());
+            let fault = likeliest.and_then(|value| self.0.validator.validate(value).err());
             let fault = fault.map(|fault| format!("at `{}`, {}", fault.instance_path(), fault.masked()));
             fault.map_or("it holds no JSON".into(), |fault| fault.chars().take(MOST_FAULT_CHARS).collect())
         })
     }
 }
 
-fn visit(schema: &mut Value, each: &mut impl FnMut(&mut Map<String, Value>)) {
-    let Value::Object(node) = schema else { return };
-    each(node);
-    for (keyword, inner) in node {
-        match (keyword.as_str(), inner) {
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
-                named.values_mut().for_each(|inner| visit(inner, each));
-            }
-            ("anyOf", Value::Array(listed)) => listed.iter_mut().for_each(|inner| visit(inner, each)),
-            ("items", inner) => visit(inner, each),
-            _ => {}
+/// The objects and arrays that open a Markdown fence after the last thought, if there are some and none is broken.
+fn fenced_values(reply: &str) -> Option<Vec<Value>> {
+    let spoken = reply.rsplit_once(END_OF_THOUGHT).map_or(reply, |(_, spoken)| spoken);
+    let (mut values, mut rest) = (Vec::new(), spoken);
+    for _ in 0..MOST_TRIES {
+        let Some((_, opened)) = rest.split_once(FENCE) else { return (!values.is_empty()).then_some(values) };
+        let mut inside = opened.trim_start_matches(|c: char| c == '`' || c.is_ascii_alphanumeric()).trim_start();
+        if inside.starts_with(['{', '[']) {
+            let mut reader = Deserializer::from_str(inside).into_iter();
+            values.push(reader.next()?.ok()?);
+            inside = &inside[reader.byte_offset()..];
         }
+        rest = inside.split_once(FENCE).map_or("", |(_, after)| after.trim_start_matches('`'));
     }
+    None
 }
 
 /// The objects and arrays that stand in prose. Those before an end of thought are drafts: some chat templates open the
@@ -169,6 +154,17 @@ mod tests {
     }
 
     #[test]
+    fn a_fenced_value_stands_though_the_prose_quotes_code() {
+        let (quote, real) = (r#"The call run({"cmd": user}) is unsafe:"#, r#"{"maximum": ["```"]}"#);
+        let (fenced, draft) = (format!("```json\n{real}\n```"), "```\n{\"maximum\": []}\n```");
+        for reply in [format!("{quote}\n{fenced}"), format!("{draft}</think>```py\n{quote}\n```\n{fenced}\n{quote}")] {
+            assert_eq!(list().extract(&reply), Ok(json!({"maximum": ["```"]})), "{reply}");
+        }
+        let broken = format!("{draft}\n```json\n{{\"maximum\": [oops]}}\n```");
+        assert!(list().extract(&broken).unwrap_err().contains("malformed"));
+    }
+
+    #[test]
     fn a_faulty_or_ambiguous_reply_says_why() {
         for (reply, fault) in [
             ("No.", "no JSON"),
@@ -192,8 +188,34 @@ mod tests {
     }
 
     #[test]
+    fn a_keyword_that_a_provider_may_refuse_is_not_sent_as_strict() {
+        for (property, forms) in [
+            (json!({"type": ["string", "null"], "format": "date"}), (true, true)),
+            (json!({"type": "array", "items": {"$ref": "#"}}), (true, false)),
+            (json!({"type": "array"}), (false, false)),
+            (json!({"type": "array", "items": true}), (false, false)),
+            (json!({"type": ["object", "null"]}), (false, false)),
+            (json!({"type": "string", "format": "uri"}), (false, false)),
+            (json!({"type": "string", "contentEncoding": "base64"}), (false, false)),
+            (json!({"$ref": "#", "description": "More"}), (false, false)),
+        ] {
+            let schema =
+                Schema::new(json!({"type": "object", "properties": {"a": property}, "required": ["a"]})).unwrap();
+            assert_eq!((schema.strict().is_some(), schema.strict_without_bounds().is_some()), forms, "{property}");
+        }
+    }
+
+    #[test]
+    fn a_schema_that_is_its_own_alternative_ends() {
+        let schema = Schema::new(json!({"type": "object", "anyOf": [{"$ref": "#"}, {"required": ["a"]}]})).unwrap();
+        assert_eq!(schema.extract(r#"{"a": 1}"#), Ok(json!({"a": 1})));
+    }
+
+    #[test]
     fn an_unusable_schema_is_refused() {
-        for schema in [json!("object"), json!({"type": "thing"}), json!({"$ref": "other.json"})] {
+        for schema in
+            [json!("object"), json!({"type": "thing"}), json!({"$ref": "other.json"}), json!({"$dynamicRef": "#"})]
+        {
             assert!(Schema::new(schema).err().unwrap().detail.starts_with("`schema`"));
         }
     }

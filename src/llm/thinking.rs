@@ -35,6 +35,21 @@ impl Spoken {
     }
 }
 
+/// What follows a thought that the chat template opened, so that only its end is in the reply. That end closes its line,
+/// and is not quoted in a block of code.
+pub fn after_unopened_thought(reply: &str) -> Option<&str> {
+    let mut read = 0;
+    let mut is_code = false;
+    for line in reply.split_inclusive('\n').take_while(|line| !line.contains(START_OF_THOUGHT)) {
+        read += line.len();
+        is_code ^= line.trim_start().starts_with("```");
+        if !is_code && line.trim_end().ends_with(END_OF_THOUGHT) {
+            return Some(reply[read..].trim_start());
+        }
+    }
+    None
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -51,6 +66,19 @@ mod tests {
                 let heard: String = characters.chunks(size).map(|part| filter.push(&String::from_iter(part))).collect();
                 assert_eq!(heard, spoken);
             }
+        }
+    }
+
+    #[test]
+    fn only_an_unmatched_end_that_closes_its_line_ends_a_thought() {
+        for (reply, spoken) in [
+            ("draft</think>\nReal [1].", Some("Real [1].")),
+            ("Is </think> a tag?\r\n</think>\r\n\r\nYes: </think>\n", Some("Yes: </think>\n")),
+            ("It strips `</think>` first.\n", None),
+            ("It writes <think>\nand </think>\nthere.", None),
+            ("It ends in:\n```\n</think>\n```\n", None),
+        ] {
+            assert_eq!(after_unopened_thought(reply), spoken, "{reply}");
         }
     }
 }
