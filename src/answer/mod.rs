@@ -7,7 +7,6 @@ mod request;
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use citations::Citations;
 pub use evidence::Evidence;
 pub use request::Request;
 use serde::Serialize;
@@ -21,6 +20,7 @@ use crate::outcome::Report;
 use crate::rank::Question;
 use crate::retrieve::{self, MOST_CONTEXTS, MOST_QUERY_CHARS, Source, SourceReport};
 use crate::services::Services;
+use crate::text::content::is_secret_path;
 
 const INSTRUCTIONS: &str = include_str!("prompt.txt");
 const FOUND_NOTHING: &str = "Nothing was found that bears on this question, so there is no answer to give.";
@@ -73,7 +73,10 @@ impl Draft {
         let query = retrieval.query.trim().to_owned();
         within("the length of `query`", query.chars().count(), 1..=MOST_QUERY_CHARS)?;
         let (mut report, contexts, sources) = match options.contexts {
-            Some(contexts) => (Report::OK, own_contexts(&retrieval, contexts)?, BTreeMap::new()),
+            Some(contexts) => {
+                let (report, contexts) = own_contexts(&retrieval, contexts)?;
+                (report, contexts, BTreeMap::new())
+            }
             None => {
                 let searching = job.within(job.remaining() * 2 / 3);
                 let found = retrieve::retrieve(services, &searching, retrieval).await?;
@@ -101,9 +104,13 @@ impl Draft {
         listener: Option<&(dyn Fn(&str) + Sync)>,
     ) -> Result<Reply> {
         let Self { contexts, report, sources, prompt, llm } = self;
-        let tell = |text: &str| listener.filter(|_| !text.is_empty()).map_or((), |listener| listener(text));
-        let citations = Mutex::new(Citations::new(contexts.len()));
-        let hear = |piece: &str| tell(citations.lock().expect("no holder panics").push(piece));
+        let answer = Mutex::new(String::new());
+        let hear = |piece: &str| {
+            answer.lock().expect("no holder panics").push_str(piece);
+            if let Some(listener) = listener {
+                listener(piece);
+            }
+        };
         let session = llm.session(job);
         let writing = async {
             match listener {
@@ -116,18 +123,17 @@ impl Draft {
         let stopped = || Error::new(Code::Draining, "the answer was stopped by a shutdown; ask again");
         services.draining.run_until_cancelled(writing).await.ok_or_else(stopped)??;
 
-        let mut citations = citations.into_inner().expect("no holder panics");
-        tell(citations.finish());
-        let cite = |&number: &usize| {
+        let answer = answer.into_inner().expect("no holder panics");
+        let cite = |number: usize| {
             let Evidence { url, path, start_line, end_line, .. } = contexts[number - 1].clone();
             Citation { number, url, path, start_line, end_line }
         };
-        let (answer, citations) = (citations.text, citations.cited.iter().map(cite).collect());
+        let citations = citations::cited(&answer, contexts.len()).into_iter().map(cite).collect();
         Ok(Reply { report, answer, citations, contexts, sources, usage: job.usage() })
     }
 }
 
-fn own_contexts(retrieval: &retrieve::Request, mut contexts: Vec<Evidence>) -> Result<Vec<Evidence>> {
+fn own_contexts(retrieval: &retrieve::Request, mut contexts: Vec<Evidence>) -> Result<(Report, Vec<Evidence>)> {
     within("the number of `contexts`", contexts.len(), 0..=MOST_CONTEXTS)?;
     if !retrieval.repos.is_empty() || !retrieval.sources.is_empty() {
         return Err(Error::invalid(
@@ -135,7 +141,11 @@ fn own_contexts(retrieval: &retrieve::Request, mut contexts: Vec<Evidence>) -> R
         ));
     }
     contexts.retain(|evidence| !evidence.context.trim().is_empty());
-    Ok(contexts)
+    let given = contexts.len();
+    contexts
+        .retain(|evidence| !evidence.path.as_ref().is_some_and(|path| is_secret_path(&path.trim().replace('\\', "/"))));
+    let withheld = Report::partial("withheld", "contexts from files that hold secrets are never sent to the model");
+    Ok((if contexts.len() < given { withheld } else { Report::OK }, contexts))
 }
 
 /// The prompt, the contexts in it, and whether they are all there in full.

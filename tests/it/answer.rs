@@ -11,7 +11,7 @@ async fn an_answer_cites_only_contexts_that_were_sent_whole_or_streamed() {
     let sluice = model.sluice(&shop().await, &[]).await;
     let mut question = json!({"query": "apply_discount", "repos": "acme/shop", "sources": "code"});
     let whole = sluice.post("/v1/answer", question.clone()).await.ok();
-    assert_eq!(json!([whole["outcome"], whole["answer"]]), json!(["ok", "It is floored [1], not rounded."]));
+    assert_eq!(json!([whole["outcome"], whole["answer"]]), json!(["ok", "It is floored [1], not rounded [40]."]));
     assert_eq!(each(&whole["citations"], "url"), each(&whole["contexts"], "url")[..1]);
     let call = &model.take_calls()[0];
     assert!(each(&whole["contexts"], "context").iter().all(|text| call.message(1).contains(text)));
@@ -143,4 +143,15 @@ async fn logs_hold_no_question_prompt_or_reply() {
         model.rewrite(|_| say("marmalade"));
     }
     assert!(sluice.log().contains("upstream call") && !sluice.log().contains("marmalade"), "{}", sluice.log());
+}
+
+#[tokio::test]
+async fn neither_a_secret_file_nor_an_unopened_thought_gets_through() {
+    let model = FakeModel::start(|_| say("draft [2]</think>\nDelays are [100, 200, 400] ms [1].")).await;
+    let sluice = model.sluice(&shop().await, &[]).await;
+    let contexts = json!([{"path": "app\\.env", "context": "PASSWORD=hunter2"}, {"path": "a.py", "context": "x"}]);
+    let reply = sluice.post("/v1/answer", json!({"query": "How long?", "contexts": contexts})).await.ok();
+    assert_eq!([&reply["reason"], &reply["answer"]], ["withheld", "Delays are [100, 200, 400] ms [1]."]);
+    assert_eq!(each(&reply["citations"], "path"), ["a.py"]);
+    assert!(!model.take_calls()[0].has("hunter2"));
 }
