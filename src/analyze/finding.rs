@@ -5,13 +5,15 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use utoipa::ToSchema;
 
 use super::Batch;
 use crate::error::{Code, Error, Result};
 
+/// Two reports of one problem may differ by this many lines at either end.
+const NEAR_LINES: u32 = 1;
+
 /// How much a finding matters. Later variants compare greater.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Severity {
@@ -26,7 +28,7 @@ pub enum Severity {
 }
 
 /// A problem that the model found.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// The file it is in.
@@ -89,7 +91,8 @@ impl Finding {
     }
 
     /// One list, in the order of the files and then of their lines. Findings are duplicates when their lines overlap
-    /// and their rule or their message is the same; of those, the gravest and surest is kept.
+    /// and their message is the same, or when their rule is the same and their lines nearly so. Of those, the gravest
+    /// and surest is kept.
     pub fn merge(findings: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut findings: Vec<_> = findings.into_iter().collect();
         let firsts = findings.iter().enumerate().rev().map(|(at, finding)| (finding.path.clone(), at));
@@ -115,10 +118,12 @@ impl Finding {
             text.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase)
         }
         let overlaps = self.start_line <= other.end_line && other.start_line <= self.end_line;
+        let is_near =
+            self.start_line.abs_diff(other.start_line).max(self.end_line.abs_diff(other.end_line)) <= NEAR_LINES;
         let same = |a, b| letters(a).eq(letters(b));
         overlaps
             && self.path == other.path
-            && (same(&self.rule_id, &other.rule_id) || same(&self.message, &other.message))
+            && ((is_near && same(&self.rule_id, &other.rule_id)) || same(&self.message, &other.message))
     }
 
     fn weight(&self) -> (bool, Severity, f64) {
@@ -159,5 +164,17 @@ mod tests {
             (14, 14, "xss", 0.2),
         ];
         assert_eq!(found(&reported), [(13, 13, 0.9), (13, 13, 0.1), (14, 14, 0.2)]);
+    }
+
+    #[test]
+    fn a_wide_finding_does_not_swallow_others_of_its_rule() {
+        let reported =
+            [(1, 40, "No input is checked."), (10, 10, "A name."), (10, 11, "The name."), (30, 30, "An id.")];
+        let findings = reported.map(|(start, end, message)| {
+            json!({"start_line": start, "end_line": end, "rule_id": "injection", "message": message,
+                   "severity": "low", "confidence": 1})
+        });
+        let merged = Finding::merge(findings.iter().map(|finding| Finding::deserialize(finding).unwrap()));
+        assert_eq!(merged.iter().map(|finding| finding.start_line).collect::<Vec<_>>(), [1, 10, 30]);
     }
 }

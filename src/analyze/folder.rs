@@ -41,15 +41,24 @@ pub fn read(roots: &[PathBuf], filter: &Filter, settings: &Settings) -> Result<I
 fn content(entry: &DirEntry, path: &str, settings: &Settings) -> Result<Vec<u8>, Skip> {
     let metadata = entry.metadata().map_err(unreadable)?;
     match metadata.file_type() {
-        kind if kind.is_symlink() => Err(Skip::NoText("symlink")),
-        kind if !kind.is_file() => Err(Skip::NoText("special")),
-        _ if is_secret_path(path) => Err(Skip::withheld()),
-        _ if metadata.len() > settings.snapshot.max_file_mb * MB => Err(Skip::too_large()),
-        _ => {
-            let bytes = std::fs::read(entry.path()).map_err(unreadable)?;
-            // Pictures must not count against the limit on text.
-            if classify(path, &bytes) == Content::Binary { Err(Skip::NoText("binary")) } else { Ok(bytes) }
-        }
+        kind if kind.is_symlink() => return Err(Skip::NoText("symlink")),
+        kind if !kind.is_file() => return Err(Skip::NoText("special")),
+        _ => {}
+    }
+    // A link that was named, or the working folder, can hide what a file is.
+    let real = shown(&entry.path().canonicalize().map_err(unreadable)?);
+    if is_secret_path(path) || is_secret_path(&real) {
+        return Err(Skip::withheld());
+    }
+    if metadata.len() > settings.snapshot.max_file_mb * MB {
+        return Err(Skip::too_large());
+    }
+    let bytes = std::fs::read(entry.path()).map_err(unreadable)?;
+    match classify(&real, &bytes) {
+        Content::Withheld => Err(Skip::withheld()),
+        // Pictures must not count against the limit on text.
+        Content::Binary => Err(Skip::binary(&real, Some(&bytes))),
+        _ => Ok(bytes),
     }
 }
 

@@ -120,7 +120,7 @@ async fn of_repo(
 fn from_snapshot(snapshot: &Snapshot, entry: &Entry) -> Result<File> {
     let content = match entry.kind {
         EntryKind::Text => Ok(snapshot.text(&entry.path)?.map(|file| file.text.into()).unwrap_or_default()),
-        EntryKind::Binary => Err(Skip::NoText("binary")),
+        EntryKind::Binary => Err(Skip::binary(&entry.path, None)),
         EntryKind::Symlink => Err(Skip::NoText("symlink")),
         EntryKind::Submodule => Err(Skip::NoText("submodule")),
         EntryKind::Lfs => Err(Skip::lfs()),
@@ -143,7 +143,7 @@ async fn of_pull_request(
             _ if is_secret_path(&path) => Err(Skip::withheld()),
             Ok(Blob { bytes: Some(bytes), .. }) => Ok(bytes.into()),
             Ok(blob) if blob.size > services.github.max_file_bytes() => Err(Skip::too_large()),
-            Ok(_) => Err(Skip::NoText("binary")),
+            Ok(_) => Err(Skip::binary(&path, None)),
             Err(error) => Err(Skip::Failed(error)),
         };
         allowance.admit(File { path, content })

@@ -7,6 +7,7 @@ mod analysis;
 mod analyzer;
 mod batch;
 mod builtin;
+mod documented;
 mod finding;
 pub mod folder;
 mod input;

@@ -13,6 +13,7 @@ use crate::error::{Code, Error, Result};
 use crate::job::Job;
 use crate::llm::{Prompt, Schema};
 use crate::text::content::{Content, classify};
+use crate::text::language::Language;
 use crate::text::redact::redact;
 
 /// Batches smaller than this show too little to judge, and cost mostly instructions.
@@ -55,6 +56,18 @@ pub struct Limits {
 }
 
 impl Skip {
+    /// For a file with a NUL byte. A script runs in spite of one, so it must not pass for a picture. Without its `bytes`,
+    /// any file with no extension may be a script.
+    pub fn binary(path: &str, bytes: Option<&[u8]>) -> Self {
+        let has_no_extension = || path.rsplit('/').next().is_some_and(|name| !name.contains('.'));
+        let may_be_script = bytes.map_or_else(has_no_extension, |bytes| bytes.starts_with(b"#!"));
+        if may_be_script || Language::of_path(path.trim()).is_some() {
+            let detail = "it may be source text, but it holds a NUL byte and was not read";
+            return Self::Unseen("unreadable", Error::invalid(detail));
+        }
+        Self::NoText("binary")
+    }
+
     pub fn withheld() -> Self {
         Self::Unseen("withheld", Error::new(Code::Forbidden, "files that hold secrets are never sent to the model"))
     }
@@ -133,7 +146,7 @@ fn readable(path: &str, bytes: &[u8]) -> Result<String, Skip> {
         Content::Text(decoded) if decoded.text.trim().is_empty() => Err(Skip::NoText("empty")),
         Content::Text(decoded) if path.ends_with(".ipynb") => Ok(redact(&without_outputs(&decoded.text)).into_owned()),
         Content::Text(decoded) => Ok(redact(&decoded.text).into_owned()),
-        Content::Binary => Err(Skip::NoText("binary")),
+        Content::Binary => Err(Skip::binary(path, Some(bytes))),
         Content::Lfs { .. } => Err(Skip::lfs()),
         Content::Withheld => Err(Skip::withheld()),
     }
@@ -163,5 +176,24 @@ impl Limits {
             return Err(Error::new(Code::TooLarge, detail));
         }
         Ok(total)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_nul_byte_does_not_hide_source_text() {
+        for (path, bytes, is_gap) in [
+            ("run.js", Some(&b"eval(x) //\0"[..]), true),
+            ("SKILL.md", None, true),
+            ("tool.dat", Some(b"#!/bin/sh\n\0"), true),
+            ("v1.0/tool", None, true),
+            ("tool", Some(b"\x7fELF\0"), false),
+            ("logo.png", None, false),
+        ] {
+            assert_eq!(matches!(Skip::binary(path, bytes), Skip::Unseen(..)), is_gap, "{path}");
+        }
     }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::Finding;
+use super::{Finding, documented};
 use crate::job::Usage;
 use crate::outcome::Report;
 
@@ -18,6 +18,7 @@ pub struct Reply {
     pub repo: Option<String>,
     pub commit: Option<String>,
     /// From all batches, in the order of the files and their lines, without duplicates.
+    #[schema(value_type = Vec<documented::Finding>)]
     pub findings: Vec<Finding>,
     /// In input order.
     pub batches: Vec<BatchReport>,

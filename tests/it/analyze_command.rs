@@ -66,3 +66,18 @@ async fn reports_keep_the_models_words_as_text() {
     assert!(invocation["executionSuccessful"] == false && !out.contains("]("));
     assert_eq!(invocation["toolExecutionNotifications"][0]["descriptor"]["id"], "withheld");
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_secret_by_another_name_or_a_script_with_a_nul_leaves_the_scan_incomplete() {
+    let model = FakeModel::start(reviewer).await;
+    let work = folder(&[("app/.env", "A=1"), (".aws/credentials", "A=1"), ("run.js", "eval(x) //\0")]);
+    std::os::unix::fs::symlink("app/.env", work.path().join("cfg")).unwrap();
+    for (inside, root, text) in
+        [(".", "cfg", "cfg: withheld"), (".aws", ".", "credentials: withheld"), (".", "run.js", "run.js: unreadable")]
+    {
+        let (exit, out) = analyze(&model, &work.path().join(inside), &format!("{root} -p Review")).await;
+        assert!(exit == 3 && out.contains(text), "{root}: {exit} {out}");
+    }
+    assert!(model.take_calls().is_empty());
+}
