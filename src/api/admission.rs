@@ -139,8 +139,7 @@ impl Door {
             Some(ToolCall { name, arguments }) => (name, *arguments.unwrap_or_default()),
             None => (head.uri.path().trim_start_matches("/v1/").to_owned(), peek),
         };
-        let uses_model =
-            matches!(name.as_str(), "answer" | "analyze") || fields.mode.as_deref() == Some("professional");
+        let uses_model = uses_model(&name, fields.mode.as_deref());
         let job = Job::since(arrived, caller, time_limit(&self.settings, fields.deadline_ms, uses_model)?);
 
         let shares = self.keys.get(&job.caller.grant.name).into_iter().chain(uses_model.then_some(&self.model_jobs));
@@ -174,6 +173,11 @@ impl Door {
         self.draining.cancelled().await;
         sleep(last_call(&self.settings) / 2).await;
     }
+}
+
+/// `job` is the name of a route or of a tool.
+pub fn uses_model(job: &str, mode: Option<&str>) -> bool {
+    matches!(job, "answer" | "analyze") || mode == Some("professional")
 }
 
 pub fn time_limit(settings: &ServerSettings, asked_ms: Option<u64>, uses_model: bool) -> Result<Duration> {

@@ -85,6 +85,12 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
 }
 
 fn conclude(reply: &Reply) -> Exit {
+    // A failure of the model or the reranker belongs to no source.
+    if let Some(detail) = &reply.report.detail
+        && reply.sources.values().all(|fared| fared.report.detail != reply.report.detail)
+    {
+        terminal::note(&format!("ranking: {detail}"));
+    }
     for (source, fared) in &reply.sources {
         if let Some(detail) = &fared.report.detail {
             terminal::note(&format!("{source}: {detail}"));

@@ -9,6 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout};
 
 use crate::fake::github::{FakeGitHub, Fault};
+use crate::fake::model::{FakeModel, say};
 use crate::fake::pulls::{FakePull, NUMBER, REPO, post};
 use crate::fake::world::files;
 use crate::harness::{CART, Sluice, command, each, eventually, folder, send, shop};
@@ -213,6 +214,17 @@ struct Agent {
 }
 
 impl Agent {
+    async fn start(github: &FakeGitHub, scratch: &TempDir, settings: &[(&str, &str)]) -> Self {
+        let mut command = command(github, scratch.path(), settings);
+        let mut process =
+            command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut agent = Self { replies: BufReader::new(process.stdout.take().unwrap()).lines(), process };
+        let hello = json!({"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        assert_eq!(agent.ask(message(0, "initialize", hello)).await["result"]["protocolVersion"], "2025-03-26");
+        agent.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await;
+        agent
+    }
+
     async fn send(&mut self, message: Value) {
         self.process.stdin.as_mut().unwrap().write_all(format!("{message}\n").as_bytes()).await.unwrap();
     }
@@ -229,14 +241,7 @@ async fn on_stdio_calls_pass_a_gate_and_can_be_cancelled() {
     let (github, scratch) = (shop().await, TempDir::new().unwrap());
     github.fail("/repos/acme/slow", usize::MAX, Fault::Hang);
     let settings = [("server.max_concurrent", "1"), ("server.deadline_ms", "600000"), ("log.level", "trace")];
-    let mut command = command(&github, scratch.path(), &settings);
-    let mut process =
-        command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut agent = Agent { replies: BufReader::new(process.stdout.take().unwrap()).lines(), process };
-    let hello =
-        json!({"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
-    assert_eq!(agent.ask(message(0, "initialize", hello)).await["result"]["protocolVersion"], "2025-03-26");
-    agent.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"})).await;
+    let mut agent = Agent::start(&github, &scratch, &settings).await;
 
     agent.send(tool_call(1, "list_tree", json!({"repo": "acme/slow"}))).await;
     eventually("GitHub is asked", async || github.count("acme/slow") > 0).await;
@@ -247,4 +252,13 @@ async fn on_stdio_calls_pass_a_gate_and_can_be_cancelled() {
     let served = agent.ask(tool_call(3, "list_tree", json!({"repo": REPO, "deadline_ms": 8000}))).await;
     assert!(text_of(&served, false).contains("cart.py"));
     assert!(agent.process.wait().await.unwrap().success());
+}
+
+#[tokio::test]
+async fn on_stdio_professional_mode_has_a_models_deadline_and_tells_of_its_failure() {
+    let (github, scratch, model) = (shop().await, TempDir::new().unwrap(), FakeModel::start(|_| say("No.")).await);
+    let mut agent = Agent::start(&github, &scratch, &model.settings(&[("server.deadline_ms", "1")])).await;
+    let question = json!({"query": "coupon", "repo": REPO, "mode": "professional"});
+    let text = text_of(&agent.ask(tool_call(1, "retrieve", question)).await, false);
+    assert!(text.starts_with("[ranking incomplete: ") && text.contains("cart.py"), "{text}");
 }

@@ -7,6 +7,7 @@ use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 
 use crate::fake::github::{FakeGitHub, Fault};
+use crate::fake::model::{FakeModel, say};
 use crate::harness::{command, folder, shop};
 
 struct Ended {
@@ -91,4 +92,12 @@ async fn help_has_examples_and_completions_know_the_flags() {
     for shell in ["bash", "zsh", "fish", "PowerShell"] {
         assert!(run(&github, &[], &["completions", shell], b"").await.out.contains("top-n"), "{shell}");
     }
+}
+
+#[tokio::test]
+async fn a_failure_of_the_model_is_noted() {
+    let model = FakeModel::start(|_| say("No.")).await;
+    let ask = ["ask", "coupon", "-r", "acme/shop", "--mode", "professional"];
+    let ended = run(&shop().await, &model.settings(&[]), &ask, b"").await;
+    assert!(ended.code == 0 && ended.err.contains("ranking: ") && ended.err.contains("unusable"), "{}", ended.err);
 }

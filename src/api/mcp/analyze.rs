@@ -21,7 +21,6 @@ pub const TOOL: Tool = Tool {
     fields,
     required: &[],
     default_tokens: 4000,
-    uses_model: true,
     run: |call| Box::pin(run(call)),
 };
 

@@ -14,7 +14,6 @@ pub const TOOL: Tool = Tool {
     fields,
     required: &["query"],
     default_tokens: 2500,
-    uses_model: true,
     run: |call| Box::pin(run(call)),
 };
 

@@ -16,7 +16,6 @@ pub const TOOL: Tool = Tool {
     fields,
     required: &["repo", "pattern"],
     default_tokens: 2000,
-    uses_model: false,
     run: |call| Box::pin(run(call)),
 };
 

@@ -14,7 +14,6 @@ pub const TOOL: Tool = Tool {
     fields,
     required: &[],
     default_tokens: 4000,
-    uses_model: false,
     run: |call| Box::pin(run(call)),
 };
 

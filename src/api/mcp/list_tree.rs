@@ -18,7 +18,6 @@ pub const TOOL: Tool = Tool {
     fields,
     required: &["repo"],
     default_tokens: 1500,
-    uses_model: false,
     run: |call| Box::pin(run(call)),
 };
 

@@ -32,7 +32,7 @@ use serde_json::{Value, json};
 use tokio::time::timeout_at;
 use tools::{Arguments, Tool};
 
-use super::admission::{GRACE, time_limit};
+use super::admission::{GRACE, time_limit, uses_model};
 use crate::caller::Caller;
 use crate::config::MB;
 use crate::error::{Code, Error, Result};
@@ -120,7 +120,8 @@ impl Handler {
             Entry::Admitted(job) => return tool.call(&self.services, job, arguments).await,
             Entry::Through(gate) => gate,
         };
-        let limit = time_limit(&self.services.settings.server, arguments.deadline_ms(), tool.uses_model)?;
+        let uses_model = uses_model(tool.name, arguments.mode());
+        let limit = time_limit(&self.services.settings.server, arguments.deadline_ms(), uses_model)?;
         let job = Job::new(self.caller(), limit);
         let _permit = gate.admit(job.deadline).await?;
         let ended = timeout_at(job.deadline + GRACE, tool.call(&self.services, &job, arguments)).await;

@@ -22,7 +22,6 @@ pub const TOOL: Tool = Tool {
     fields,
     required: &[],
     default_tokens: 10_000,
-    uses_model: false,
     run: |call| Box::pin(run(call)),
 };
 

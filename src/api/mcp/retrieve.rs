@@ -29,7 +29,6 @@ pub const TOOL: Tool = Tool {
     fields,
     required: &["query"],
     default_tokens: 2500,
-    uses_model: false,
     run: |call| Box::pin(run(call)),
 };
 
@@ -56,6 +55,10 @@ async fn run(mut call: Call<'_>) -> Result<String> {
 }
 
 fn write(mut page: Page, query: &str, in_full: Option<usize>, reply: &Reply) -> String {
+    // A failure of the model or the reranker belongs to no source.
+    if reply.sources.values().all(|fared| fared.report.detail != reply.report.detail) {
+        page.gap("ranking", &reply.report);
+    }
     for (source, fared) in &reply.sources {
         page.gap(&source.to_string(), &fared.report);
         fared.snapshots.iter().for_each(|searched| page.left_out(&searched.repo, &searched.left_out));

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::page::Page;
 use super::{analyze, answer, grep, issue, list_tree, pull_request, read_file, retrieve};
+use crate::api::admission::uses_model;
 use crate::caller::Caller;
 use crate::error::{Error, Result};
 use crate::fields::{self, within};
@@ -39,7 +40,6 @@ pub struct Tool {
     pub fields: fn() -> Value,
     pub required: &'static [&'static str],
     pub default_tokens: usize,
-    pub uses_model: bool,
     pub run: for<'a> fn(Call<'a>) -> BoxFuture<'a, Result<String>>,
 }
 
@@ -67,7 +67,7 @@ pub fn describe(services: &Services, caller: &Caller) -> Vec<rmcp::model::Tool> 
 }
 
 fn offered(services: &Services) -> impl Iterator<Item = &'static Tool> {
-    TOOLS.iter().filter(|tool| !tool.uses_model || services.llm.is_some())
+    TOOLS.iter().filter(|tool| !uses_model(tool.name, None) || services.llm.is_some())
 }
 
 impl Tool {
@@ -126,6 +126,10 @@ impl Arguments {
 
     pub fn deadline_ms(&self) -> Option<u64> {
         self.0.get("deadline_ms").and_then(Value::as_u64)
+    }
+
+    pub fn mode(&self) -> Option<&str> {
+        self.0.get("mode").and_then(Value::as_str)
     }
 
     /// Removes a field that the tool has and its route has not.
