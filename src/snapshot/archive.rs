@@ -11,6 +11,7 @@ use super::EntryKind;
 use super::source::{Body, Budget, Item, Source};
 use crate::config::SnapshotSettings;
 use crate::error::{Error, Result};
+use crate::text::decode;
 
 const BLOCK_BYTES: u64 = 512;
 /// The most that an entry's headers, with its long names, may take.
@@ -19,8 +20,10 @@ const HEADER_BYTES: u64 = 64 << 10;
 pub struct Archive {
     tar: BufReader<GzDecoder<BufReader<File>>>,
     budget: Budget,
-    /// Folders that nothing has been seen in. Git has no empty folders, so those left at the end are submodules.
+    /// Folders that nothing has been seen in. Each is a submodule, or was emptied by `export-ignore`.
     empty: BTreeSet<String>,
+    /// The paths that `.gitmodules` names.
+    submodules: BTreeSet<String>,
     folders: Budget,
     committed_at: u64,
     ended: bool,
@@ -40,7 +43,15 @@ impl Archive {
     pub fn new(file: File, limits: &SnapshotSettings) -> Self {
         let tar = BufReader::with_capacity(128 << 10, GzDecoder::new(BufReader::with_capacity(64 << 10, file)));
         let (budget, folders) = (Budget::new(limits), Budget::new(limits));
-        Self { tar, budget, folders, empty: BTreeSet::new(), committed_at: 0, ended: false }
+        Self {
+            tar,
+            budget,
+            folders,
+            empty: BTreeSet::new(),
+            submodules: BTreeSet::new(),
+            committed_at: 0,
+            ended: false,
+        }
     }
 
     /// Each member gets a reader of its own, which bounds its headers and lets a build pause between members.
@@ -97,10 +108,14 @@ impl Source for Archive {
                 self.empty.insert(path);
             } else if kind.is_file() || kind.is_symlink() {
                 self.budget.count_file(&path)?;
+                if let (".gitmodules", Body::Bytes(bytes)) = (path.as_str(), &body) {
+                    self.submodules = decode(bytes).text.lines().filter_map(submodule_path).collect();
+                }
                 return Ok(Some(Item { path, size, body }));
             }
         }
-        Ok(self.empty.pop_first().map(|path| Item { path, size: 0, body: Body::Unread(EntryKind::Submodule) }))
+        let submodule = std::iter::from_fn(|| self.empty.pop_first()).find(|path| self.submodules.contains(path));
+        Ok(submodule.map(|path| Item { path, size: 0, body: Body::Unread(EntryKind::Submodule) }))
     }
 
     fn committed_at(&self) -> u64 {
@@ -112,6 +127,11 @@ impl Source for Archive {
 fn inner_path(path: &str) -> Option<String> {
     let (top, inner) = path.trim_end_matches('/').split_once('/')?;
     inner.split('/').chain([top]).all(|name| !matches!(name, "" | "." | "..")).then(|| inner.into())
+}
+
+fn submodule_path(line: &str) -> Option<String> {
+    let (_, path) = line.split_once('=').filter(|(key, _)| key.trim().eq_ignore_ascii_case("path"))?;
+    Some(path.trim().trim_matches('"').trim_end_matches('/').into())
 }
 
 fn unreadable(cause: io::Error) -> Error {

@@ -18,7 +18,7 @@ use crate::config::{MB, Settings};
 use crate::error::{Code, Error, Result};
 
 /// Raise it with any change to the files' format, or to how text is masked, chunked or turned into terms.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 const LABEL: &str = "label.json";
 const DRAFT: &str = "draft-";
 const LOCK: &str = "lock";

@@ -53,17 +53,25 @@ pub fn is_secret_path(path: &str) -> bool {
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_template =
         name.split(['.', '-', '_']).any(|part| matches!(part, "example" | "sample" | "template" | "dist"));
-    let is_env = name.starts_with(".env.") || extension == "env" || name == ".envrc";
+    let is_env = name.strip_prefix(".env").is_some_and(|rest| rest.starts_with(['.', '-', '_']))
+        || extension == "env"
+        || name == ".envrc";
     (is_env && !is_template)
         || matches!(name, "id_rsa" | "id_dsa" | "id_ecdsa" | "id_ed25519" | ".git-credentials" | "_netrc")
         || matches!(extension, "netrc" | "pgpass" | "pypirc" | "htpasswd" | "p12" | "pfx" | "jks" | "keystore" | "ppk")
         || [".aws/credentials", ".docker/config.json", ".kube/config"].iter().any(|tail| path.ends_with(tail))
 }
 
+/// Whether only the whole text can tell that the file is not a private key.
+pub fn may_be_key(path: &str) -> bool {
+    path.rsplit_once('.')
+        .is_some_and(|(_, extension)| ["pem", "key"].iter().any(|it| it.eq_ignore_ascii_case(extension)))
+}
+
 /// A key file. Source code that embeds a key is shown, with the key masked.
 fn is_private_key(path: &str, text: &str) -> bool {
     let opens_key = |line: &str| line.starts_with("-----BEGIN ") && line.contains("PRIVATE KEY");
-    let lines_to_read = if path.ends_with(".pem") || path.ends_with(".key") { usize::MAX } else { 1 };
+    let lines_to_read = if may_be_key(path) { usize::MAX } else { 1 };
     text.trim_start().lines().take(lines_to_read).any(opens_key)
 }
 
@@ -96,10 +104,28 @@ mod tests {
 
     #[test]
     fn secret_files_are_withheld_and_their_templates_are_not() {
-        for path in [".env", "api/.env.production", "prod.env", "home/.ssh/id_rsa", "a/.aws/credentials", ".netrc"] {
+        for path in [
+            ".env",
+            ".env-production",
+            ".env_local",
+            "api/.env.production",
+            "prod.env",
+            "home/.ssh/id_rsa",
+            "a/.aws/credentials",
+            ".netrc",
+        ] {
             assert_eq!(classify(path, b"x"), Content::Withheld, "{path}");
         }
-        for path in [".env.example", "sample.env", "src/env.rs", "bin/env", "id_rsa.pub", "cert.pem"] {
+        for path in [
+            ".env.example",
+            ".env-sample",
+            ".environment",
+            "sample.env",
+            "src/env.rs",
+            "bin/env",
+            "id_rsa.pub",
+            "cert.pem",
+        ] {
             assert_eq!(classify(path, b"x"), text("x", false), "{path}");
         }
         assert_eq!(classify("notes.txt", b"-----BEGIN EC PRIVATE KEY-----\nAAAA\n"), Content::Withheld);

@@ -8,14 +8,14 @@ use regex::Regex;
 
 const MASK: &str = "[REDACTED]";
 
-/// Where a shape has a group, only the group is secret.
+/// Where a shape has a group, only the group is secret. A leading `\b` stands for [`WORD_START`].
 const SHAPES: [&str; 16] = [
     r"\bgh[pour]_[A-Za-z0-9]{30,}",
     r"\bghs_[A-Za-z0-9_.-]{30,}",
     r"\bgithub_pat_[A-Za-z0-9_]{40,}",
     r"\bglpat-[A-Za-z0-9_-]{20,}",
     r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
-    r#"(?i:aws_?secret_?access_?key)["']? *[:=] *["']?([A-Za-z0-9/+]{40})"#,
+    r#"(?i:secret[_-]?access[_-]?key)[\\"']* *[:=]>? *[\\"']*([A-Za-z0-9/+]{40})"#,
     r"\bAIza[A-Za-z0-9_-]{35}",
     r"\bxox[abeprs]-[A-Za-z0-9-]{20,}",
     r"hooks\.slack\.com/services/([A-Za-z0-9/]{30,})",
@@ -28,12 +28,19 @@ const SHAPES: [&str; 16] = [
     r"://[A-Za-z0-9_.%-]*:([A-Za-z0-9_.%!+~=-]{12,})@",
 ];
 
-static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| ascii(&SHAPES.join("|")));
+/// An escape such as `\n` or `%3D` ends in a letter or a digit, yet a word starts after it.
+const WORD_START: &str = r"(?:\b|\\[nrt]|(?:%|%25|\\x|\\u00)[0-9A-Fa-f]{2})";
+
+static CREDENTIAL: LazyLock<Regex> = LazyLock::new(|| {
+    let widen = |shape: &str| shape.strip_prefix(r"\b").map_or(shape.into(), |word| format!("{WORD_START}({word})"));
+    ascii(&SHAPES.map(widen).join("|"))
+});
 /// A private key from its first marker to its last, or to the end of the text.
 static KEY_BLOCK: LazyLock<Regex> =
     LazyLock::new(|| ascii(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----((?su:.)*?)(?:-----END |\z)"));
 /// What is left of a key inside a block, between whatever quotes and escapes the language needs.
 static KEY_PIECE: LazyLock<Regex> = LazyLock::new(|| ascii(r"[A-Za-z0-9/][A-Za-z0-9+/]{39,}=*|[A-Za-z0-9+/]{8,}=+"));
+static KEY_END: LazyLock<Regex> = LazyLock::new(|| ascii("-----END [A-Z0-9 ]*PRIVATE KEY"));
 
 fn ascii(pattern: &str) -> Regex {
     Regex::new(&format!("(?-u){pattern}")).expect("a valid pattern")
@@ -42,10 +49,33 @@ fn ascii(pattern: &str) -> Regex {
 /// Borrowed when nothing was masked. Give it a whole file where there is one: a piece cut from the middle of a private
 /// key does not look like a key.
 pub fn redact(text: &str) -> Cow<'_, str> {
-    let secrets = secrets(text);
+    mask(text, secrets(text))
+}
+
+/// For hunks cut from a file that is not at hand. They can show a key's rows without its first marker, even in an `@@`
+/// line, so whatever looks like such a row is masked too. Each line keeps its sign.
+pub fn redact_hunks(text: &str) -> Cow<'_, str> {
+    let mut found = secrets(text);
+    if KEY_END.is_match(text) || KEY_PIECE.find_iter(text).any(|piece| is_key_row(piece.as_str())) {
+        found.extend(KEY_PIECE.find_iter(text).map(|piece| piece.range()));
+    }
+    for secret in &mut found {
+        secret.start += usize::from(text[..secret.start].ends_with('\n'));
+    }
+    mask(text, found)
+}
+
+/// Keys are wrapped at 64 to 76 columns. Hex digests and paths have few capitals, and lockfiles' hashes other lengths.
+fn is_key_row(piece: &str) -> bool {
+    let capitals = piece.bytes().filter(u8::is_ascii_uppercase).count();
+    (60..=80).contains(&piece.len()) && capitals * 6 >= piece.len() && piece.bytes().any(|it| it.is_ascii_lowercase())
+}
+
+fn mask(text: &str, mut secrets: Vec<Range<usize>>) -> Cow<'_, str> {
     if secrets.is_empty() {
         return Cow::Borrowed(text);
     }
+    secrets.sort_by_key(|range| range.start);
     let (mut masked, mut copied) = (String::with_capacity(text.len()), 0);
     for secret in secrets {
         if secret.start >= copied {
@@ -69,7 +99,6 @@ fn secrets(text: &str) -> Vec<Range<usize>> {
         let pieces = KEY_PIECE.find_iter(body.as_str()).skip_while(|piece| piece.len() < 40);
         found.extend(pieces.map(|piece| body.start() + piece.start()..body.start() + piece.end()));
     }
-    found.sort_by_key(|range| range.start);
     found
 }
 
@@ -94,6 +123,30 @@ mod tests {
         let masked =
             "K = '''-----BEGIN PRIVATE KEY-----\n[REDACTED]\n[REDACTED]\n[REDACTED]\n-----END PRIVATE KEY-----'''";
         assert_eq!(redact(&source), masked);
+    }
+
+    #[test]
+    fn a_credential_is_found_after_an_escape_and_under_awss_json_name() {
+        let (token, key) = (format!("ghp_{}", "a1B2".repeat(9)), "a1B/".repeat(10));
+        for before in [r"one\n", r"\t", "?token%3D", "%253d", r"\u003d"] {
+            assert_eq!(redact(&format!("{before}{token}")), format!("{before}[REDACTED]"));
+        }
+        for before in [r#""SecretAccessKey": ""#, r#"\"SecretAccessKey\":\""#, "AWS_SECRET_ACCESS_KEY="] {
+            assert_eq!(redact(&format!("{before}{key}")), format!("{before}[REDACTED]"));
+        }
+    }
+
+    #[test]
+    fn hunks_from_the_middle_of_a_key_are_masked_and_hashes_are_not() {
+        let row = "MIIEvQ+/".repeat(8);
+        let hunks = format!("@@ -5,2 +5,2 @@ {row}\n {row}\n-  \"{row}\\n\" +\n+AbCdEfGh==");
+        assert_eq!(
+            redact_hunks(&hunks),
+            "@@ -5,2 +5,2 @@ [REDACTED]\n [REDACTED]\n-  \"[REDACTED]\\n\" +\n+[REDACTED]"
+        );
+        assert!(!redact_hunks("@@ -9,2 +9,2 @@\n AbCdEfGh==\n -----END EC PRIVATE KEY-----").contains("AbCd"));
+        let hashes = format!("@@ -1 +1 @@\n-{}\n+sha512-{row}{}==", "0a".repeat(32), &row[..22]);
+        assert_eq!(redact_hunks(&hashes), hashes);
     }
 
     #[test]

@@ -32,11 +32,14 @@ async fn odd_repository() -> FakeGitHub {
         ("logo.png", b"\x89PNG\0".to_vec()),
         (".env", b"PASSWORD=hunter2marker\n".to_vec()),
         ("deploy.py", format!("# deploy\nTOKEN = \"{}\"\n", token()).into()),
+        (".gitmodules", b"[submodule \"lib\"]\r\n\tpath = vendor/lib\r\n".to_vec()),
         ("vendor/sibling.py", b"def neighbour():\n    pass\n".to_vec()),
     ]);
     all.insert("docs/x.md".into(), File::symlink("../../outside.txt"));
     all.insert("loop".into(), File::symlink("."));
     all.insert("vendor/lib".into(), File::submodule(PINNED));
+    // In an archive, a folder that `export-ignore` has emptied looks the same.
+    all.insert("web/emptied".into(), File::submodule(PINNED));
     let github = FakeGitHub::start().await;
     github.edit("acme/odd", |repo| repo.push("main", all));
     github

@@ -98,9 +98,14 @@ impl Change {
         matches!((&self.old, &self.new), (Some(old), Some(new)) if old.id.is_some() && old.id == new.id && old.kind() == new.kind())
     }
 
+    /// A file becomes a link, say.
+    pub fn changes_kind(&self) -> bool {
+        matches!((&self.old, &self.new), (Some(old), Some(new)) if old.kind() != new.kind())
+    }
+
     /// An absent side is empty. Binary content gives a binary patch, unless it would carry unmasked bytes.
     pub fn diff(&self, old: &[u8], new: &[u8], options: &Options) -> Diff {
-        if matches!((&self.old, &self.new), (Some(old), Some(new)) if old.kind() != new.kind()) {
+        if self.changes_kind() {
             return self.replacement(old, new, options);
         }
         if old != new && [old, new].iter().any(|bytes| bytes[..bytes.len().min(SNIFFED_BYTES)].contains(&0)) {
@@ -127,10 +132,11 @@ impl Change {
         self.bare(if self.keeps_content() { Body::Nothing } else { Body::Binary(None) })
     }
 
-    /// From hunks that another program wrote, with credentials masked. `None` if they are malformed or cut short.
+    /// From hunks that another program wrote, with credentials masked. `None` if they are malformed or cut short,
+    /// or the change takes two patches.
     pub fn with_hunks(&self, text: &str) -> Option<Diff> {
-        let shown = redact::redact(text);
-        let hunks = Hunk::parse_all(&shown).filter(|hunks| !hunks.is_empty())?;
+        let shown = redact::redact_hunks(text);
+        let hunks = Hunk::parse_all(&shown).filter(|hunks| !hunks.is_empty() && !self.changes_kind())?;
         let count = |sign| shown.split('\n').filter(|line| line.starts_with(sign)).count();
         Some(Diff {
             patch: Patch { header: header::write(self, None, Body::Hunks), hunks },
@@ -153,6 +159,7 @@ impl Change {
         let mut diff = Self { old: None, ..self.clone() }.diff(b"", new, options);
         diff.patch.header.insert_str(0, &removal.patch.to_string());
         diff.deletions = removal.deletions;
+        diff.binary |= removal.binary;
         diff.redacted |= removal.redacted;
         diff.lossy |= removal.lossy;
         diff
