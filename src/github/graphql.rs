@@ -39,6 +39,20 @@ pub struct Nodes<T> {
     pub nodes: Vec<T>,
 }
 
+/// The repository that an issue is in.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Home {
+    pub name_with_owner: String,
+    is_private: bool,
+}
+
+impl Home {
+    pub fn is_visible(&self, job: &Job) -> bool {
+        job.caller.may_see(&self.name_with_owner, self.is_private)
+    }
+}
+
 impl GitHub {
     /// An error only when there is no data at all.
     pub async fn graphql<T: Serialize + DeserializeOwned>(&self, job: &Job, request: Request) -> Result<Answer<T>> {

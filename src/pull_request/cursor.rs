@@ -9,9 +9,11 @@ use sha2::{Digest as _, Sha256};
 use super::reply::LISTS;
 use crate::error::{Error, Result};
 
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 /// Short, because a cursor counts against `max_tokens`.
 pub type Digest = [u8; 4];
+/// Shorter still, because each list has one.
+pub type ShortDigest = [u8; 2];
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
@@ -24,8 +26,8 @@ pub struct Cursor {
     pub context_lines: usize,
     pub related_code: bool,
     pub commit_files: bool,
-    /// How many items of each list have been sent.
-    pub sent: [usize; LISTS],
+    /// How many items of each list have been sent, and which they were.
+    pub sent: [(usize, ShortDigest); LISTS],
     pub files_sent: usize,
     /// For a file that was cut: the bytes of its hunks that have been sent, and a digest of them all.
     pub cut: Option<(usize, Digest)>,

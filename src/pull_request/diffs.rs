@@ -25,6 +25,8 @@ pub struct Diffed {
     pub hunks: Vec<Hunk>,
     pub is_bulky: bool,
     pub is_coarse: bool,
+    /// What a page has saved by leaving the analysis out.
+    pub shed_tokens: usize,
 }
 
 impl Diffed {
@@ -120,5 +122,5 @@ fn diff(file: &File, options: &Options) -> Diffed {
         lossy: diff.lossy,
         continued: false,
     };
-    Diffed { change, hunks: diff.patch.hunks, is_bulky: file.is_bulky(), is_coarse: diff.coarse }
+    Diffed { change, hunks: diff.patch.hunks, is_bulky: file.is_bulky(), is_coarse: diff.coarse, shed_tokens: 0 }
 }

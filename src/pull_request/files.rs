@@ -13,7 +13,7 @@ use crate::job::Job;
 use crate::outcome::{Outcome, Report};
 use crate::rank::Filter;
 use crate::services::Services;
-use crate::text::content::{self, classify, is_secret_path};
+use crate::text::content::{self, classify, is_secret_path, may_be_key};
 use crate::text::diff::{Change, Entry, FILE_MODE, SUBMODULE_MODE};
 use crate::text::language::Language;
 use crate::text::role::Role;
@@ -22,6 +22,11 @@ use crate::text::role::Role;
 pub const MOST_BYTES: u64 = 64 * MB;
 /// Without a token each blob is a call, of sixty an hour.
 const MOST_ANONYMOUS_BLOBS: usize = 16;
+/// Without a token only a name can say that a file is binary. Any other file is read to find out.
+const BINARY_EXTENSIONS: [&str; 20] = [
+    "png", "jpg", "jpeg", "gif", "webp", "ico", "pdf", "zip", "gz", "jar", "woff", "woff2", "ttf", "otf", "mp3", "mp4",
+    "wasm", "so", "dll", "exe",
+];
 
 pub struct Files {
     pub merge_base: String,
@@ -112,8 +117,13 @@ impl File {
         });
         let is_located = [&old, &new].into_iter().flatten().all(|entry| entry.id.is_some());
         let change = Change { old, new, copied: listed.status == "copied" };
+        let role = Role::of(&listed.filename, "");
+        let is_settings = role == Role::Config && Language::of_path(&listed.filename).is_some();
+        // Git takes UTF-16 for binary, and a link that replaces a binary file still has a target to show.
+        let needs_text = is_settings || Manifest::of(&listed.filename).is_some() || change.changes_kind();
+        let extension = listed.filename.rsplit('.').next().unwrap_or_default().to_lowercase();
         // GitHub counts no lines in a binary file, nor in a text that is too large for it.
-        let seems_binary = listed.additions + listed.deletions == 0 && Language::of_path(&listed.filename).is_none();
+        let seems_binary = listed.additions + listed.deletions == 0 && BINARY_EXTENSIONS.contains(&extension.as_str());
         let is_binary = |it: &Located| it.is_binary().unwrap_or(seems_binary && it.size > 0);
         let content = if change.keeps_content() {
             Content::NotNeeded
@@ -121,12 +131,12 @@ impl File {
             Content::Withheld
         } else if !is_located {
             Content::Unread(Report::failed(failure))
-        } else if sides.iter().flatten().any(is_binary) {
+        } else if !needs_text && sides.iter().flatten().any(is_binary) {
             Content::NotNeeded
         } else {
             Content::Texts(Default::default())
         };
-        Self { role: Role::of(&listed.filename, ""), listed, change, content }
+        Self { role, listed, change, content }
     }
 
     /// A key, or a generator's notice, shows only in the text.
@@ -149,7 +159,7 @@ impl File {
                 let opens_key = lines.any(|line| {
                     classify(path, line.as_bytes().get(1..).unwrap_or_default()) == content::Content::Withheld
                 });
-                if opens_key || path.ends_with(".pem") || path.ends_with(".key") {
+                if opens_key || may_be_key(path) {
                     self.content = Content::Withheld;
                 }
             }
@@ -214,6 +224,10 @@ async fn read(github: &GitHub, job: &Job, pull: &Pull, files: &mut [File], sides
             files[at].content = match sides[at].each_ref().map(|side| text_of(side.as_ref(), &fetched)) {
                 [Ok(Some(old)), Ok(Some(new))] => Content::Texts([old, new]),
                 [Err(error), _] | [_, Err(error)] => Content::Unread(Report::failed(&error)),
+                // Any binary content gives the same patch, which names the blob and does not carry it.
+                [Ok(old), Ok(new)] if files[at].change.changes_kind() => {
+                    Content::Texts([old, new].map(|side| side.unwrap_or(Bytes::from_static(b"\0"))))
+                }
                 _ => Content::NotNeeded,
             };
         }

@@ -52,7 +52,7 @@ pub async fn related(
     let most = if services.github.has_token(job) { MOST_ISSUES } else { MOST_ANONYMOUS_ISSUES };
     let capped =
         || Report::partial("list_capped", format!("only the first {most} of {} references were followed", names.len()));
-    let mut gap = (names.len() > most).then(capped);
+    let mut gap = (names.len() > most).then(capped).or(pull.closes_gap.clone());
     names.truncate(most);
 
     let mut issues: Vec<_> = pull.closes.iter().map(|issue| describe(issue.clone(), true)).collect();

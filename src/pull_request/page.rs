@@ -3,6 +3,8 @@
 //! Every list, and the files' hunks, form a queue. A page takes from the front of each, and the cursor records how far
 //! it got, so the pages together hold everything once.
 
+use std::collections::BTreeSet;
+
 use super::cursor::{Cursor, digest};
 use super::diffs::Diffed;
 use super::prose::{Item, cost};
@@ -60,7 +62,8 @@ type Taken = [usize; LISTS + 1];
 impl Whole {
     pub fn page(mut self, max_tokens: Option<usize>) -> Result<Reply> {
         let description = self.reply.pr_metadata.description.take().filter(|_| self.is_first_page);
-        self.resume();
+        self.resume_lists();
+        self.resume_file();
         let bytes: usize = self.files.iter().map(Diffed::bytes).sum();
         let limit = max_tokens.unwrap_or(usize::MAX);
         if self.files.len() == self.paths.len() && bytes / MOST_BYTES_PER_TOKEN <= limit {
@@ -95,16 +98,32 @@ impl Whole {
         }
     }
 
+    /// A position means nothing in a list whose start has changed, or could not be read. It is sent again from the top.
+    fn resume_lists(&mut self) {
+        let mut restarted = Vec::new();
+        for ((section, list), (sent, digest)) in self.reply.lists().into_iter().zip(&mut self.cursor.sent) {
+            if *sent > list.count() || (*sent > 0 && *digest != list.digest(*sent)) {
+                *sent = 0;
+                restarted.push(section);
+            }
+        }
+        let sections = self.reply.sections.iter_mut().filter(|(name, _)| restarted.contains(name));
+        let reports =
+            sections.map(|(_, report)| report).chain((!restarted.is_empty()).then_some(&mut self.reply.report));
+        for report in reports.filter(|report| report.is_complete()) {
+            *report = Report::partial("list_changed", "a list has changed since that `cursor`, and starts again");
+        }
+    }
+
     /// A diff that ran out of time can come out differently the next time. Its file is then sent again from the top.
-    fn resume(&mut self) {
+    fn resume_file(&mut self) {
         let file = self.files.first();
         self.cursor
             .cut
             .take_if(|(_, hunks)| file.is_none_or(|file| *hunks != digest(file.hunks.iter().map(Hunk::body))));
         if let (Some(file), Some(_)) = (self.files.first_mut(), self.cursor.cut) {
-            let change_categories = std::mem::take(&mut file.change.analysis.change_categories);
-            file.change.analysis = Analysis { change_categories, ..Analysis::default() };
-            (file.change.related_modules, file.change.continued) = (Vec::new(), true);
+            shed_analysis(file, Analysis::default());
+            file.change.continued = true;
         }
     }
 
@@ -139,7 +158,7 @@ impl Whole {
     fn queues(&mut self, room: Option<usize>) -> Queues {
         let mut queues = Queues::default();
         let limit = room.unwrap_or(usize::MAX);
-        for (((_, list), sent), queue) in self.reply.lists().into_iter().zip(self.cursor.sent).zip(&mut queues) {
+        for (((_, list), (sent, _)), queue) in self.reply.lists().into_iter().zip(self.cursor.sent).zip(&mut queues) {
             let mut total = 0;
             for index in sent..list.count() {
                 let step = match room.map_or(0, |room| list.fit(index, room)) {
@@ -196,10 +215,12 @@ impl Whole {
         for (at, (section, list)) in reply.lists().into_iter().enumerate() {
             let too_large = queues[at][..taken[at]].iter().filter(|step| matches!(step.content, Content::TooLarge(_)));
             let too_large: Vec<_> = too_large.map(|step| step.index).collect();
-            cursor.sent[at] += taken[at];
+            let start = cursor.sent[at].0;
+            let end = start + taken[at];
+            cursor.sent[at] = (end, list.digest(end));
             Omitted::add(&mut omitted, section, "too_large", too_large.len());
-            Omitted::add(&mut omitted, section, "next_page", list.count().saturating_sub(cursor.sent[at]));
-            list.keep(self.cursor.sent[at]..cursor.sent[at], &too_large);
+            Omitted::add(&mut omitted, section, "next_page", list.count().saturating_sub(end));
+            list.keep(start..end, &too_large);
         }
         for section in omitted.iter().map(|omitted| omitted.section) {
             reply
@@ -210,8 +231,7 @@ impl Whole {
                 .for_each(|it| *it = over_budget());
         }
         if !omitted.is_empty() && reply.report.is_complete() {
-            reply.report =
-                Report::partial("max_tokens", "`omitted` lists the rest; send `next_cursor` as `cursor` for it");
+            reply.report = Report::partial("max_tokens", advice(&omitted));
         }
         reply.next_cursor = omitted.iter().any(|omitted| omitted.reason == "next_page").then(|| cursor.write());
         Reply { omitted, ..reply }
@@ -229,6 +249,26 @@ impl Omitted {
             None => all.extend((count > 0).then(|| Self::new(section, reason, count))),
         }
     }
+}
+
+/// How to get each kind of thing that is left out. The cursor passes over what is too large.
+fn advice(omitted: &[Omitted]) -> String {
+    let way = |omitted: &Omitted| match (omitted.reason, omitted.needs_tokens) {
+        ("next_page", _) => "send `next_cursor` as `cursor` for the next page",
+        (_, Some(_)) => "for a `too_large` file, send its `paths`, its `needs_tokens` as `max_tokens`, and no `cursor`",
+        (_, None) => "raise `max_tokens` for a `too_large` item",
+    };
+    let ways: BTreeSet<_> = omitted.iter().map(way).collect();
+    format!("`omitted` lists the rest; {}", Vec::from_iter(ways).join("; "))
+}
+
+/// Leaves only the categories, with the rest of `empty`.
+fn shed_analysis(file: &mut Diffed, empty: Analysis) {
+    let before = cost(&file.change);
+    let change_categories = std::mem::take(&mut file.change.analysis.change_categories);
+    file.change.analysis = Analysis { change_categories, ..empty };
+    file.change.related_modules = Vec::new();
+    file.shed_tokens += before.saturating_sub(cost(&file.change));
 }
 
 /// It has no sentence, because a page can hold it ten times.
@@ -253,15 +293,13 @@ fn steps(file: &mut Diffed, index: usize, sent: usize, room: Option<usize>) -> V
     let measure = |hunk: &Hunk| room.map_or(0, |_| cost(&hunk.to_string()));
     let mut fields = room.map_or(0, |_| cost(&file.change));
     if fields > limit / 2 {
-        let change_categories = std::mem::take(&mut file.change.analysis.change_categories);
-        file.change.analysis =
-            Analysis { change_categories, ..Analysis::skipped(&file.change.file_path, "max_tokens") };
-        file.change.related_modules = Vec::new();
+        shed_analysis(file, Analysis::skipped(&file.change.file_path, "max_tokens"));
         fields = cost(&file.change);
     }
     fields += room.map_or(0, |_| cost(&over_budget()));
     let note = || (cost(&file.change.file_path) + NOTE).min(limit);
-    let too_large = |tokens| Step { cost: note(), index, content: Content::TooLarge(tokens) };
+    // A larger page keeps the analysis, so it needs room for that too.
+    let too_large = |tokens: usize| Step { cost: note(), index, content: Content::TooLarge(tokens + file.shed_tokens) };
 
     let mut steps = Vec::new();
     let (mut end, mut total) = (0, 0);

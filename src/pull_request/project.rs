@@ -1,5 +1,7 @@
 //! The changes to a project's dependencies and configuration.
 
+use std::borrow::Cow;
+
 use super::dependencies::{DependencyChange, Manifest};
 use super::files::{Content, File};
 use super::prose::mask;
@@ -16,32 +18,35 @@ const MOST_CONFIG_BYTES: usize = 4000;
 /// `gap` says why `files` may not be all.
 pub fn dependency_changes(files: &[File], mut gap: Option<Report>) -> Section<Vec<DependencyChange>> {
     let mut changes = Vec::new();
-    for file in files.iter().filter(|file| file.role != Role::Vendored) {
+    for file in files.iter().filter(|file| file.role != Role::Vendored && !file.change.keeps_content()) {
         let path = &file.listed.filename;
-        match (Manifest::of(path), &file.content) {
-            (Some(manifest), Content::Texts([old, new])) => {
-                match manifest.changes(path, &decode(old).text, &decode(new).text) {
-                    Some(found) => changes.extend(found),
-                    None => gap = Some(Report::partial("malformed_manifest", format!("`{path}` could not be parsed"))),
-                }
-            }
-            (Some(_), Content::Unread(why)) => gap = Some(why.clone()),
-            _ => {}
+        let Some(manifest) = Manifest::of(path) else { continue };
+        match [0, 1].map(|side| text(file, side)) {
+            [Ok(old), Ok(new)] => match manifest.changes(path, &old, &new) {
+                Some(found) => changes.extend(found),
+                None => gap = Some(Report::partial("malformed_manifest", format!("`{path}` could not be parsed"))),
+            },
+            [Err(why), _] | [_, Err(why)] => gap = Some(why),
         }
     }
     Section::list(changes, gap)
 }
 
-pub fn config_changes(files: &[File], gap: Option<Report>) -> Section<Vec<ConfigChange>> {
+pub fn config_changes(files: &[File], mut gap: Option<Report>) -> Section<Vec<ConfigChange>> {
     let describe = |file: &File| {
         let mut marks = Marks { redacted: matches!(file.content, Content::Withheld), truncated: false };
-        let content = match &file.content {
-            Content::Texts([_, new]) if file.change.new.is_some() => {
-                let mut text = decode(new).text.into_owned();
+        let has_new_text = file.change.new.is_some() && !file.change.keeps_content() && !marks.redacted;
+        let content = match has_new_text.then(|| text(file, 1)) {
+            Some(Ok(text)) => {
+                let mut text = text.into_owned();
                 marks = Marks { redacted: mask(&mut text), truncated: text.len() > MOST_CONFIG_BYTES };
                 Some(text[..text.floor_char_boundary(MOST_CONFIG_BYTES)].to_owned())
             }
-            _ => None,
+            Some(Err(why)) => {
+                gap.get_or_insert(why);
+                None
+            }
+            None => None,
         };
         ConfigChange {
             file_path: file.listed.filename.clone(),
@@ -50,7 +55,19 @@ pub fn config_changes(files: &[File], gap: Option<Report>) -> Section<Vec<Config
             marks,
         }
     };
-    Section::list(files.iter().filter(|file| is_config(file)).map(describe).collect(), gap)
+    let changes = files.iter().filter(|file| is_config(file)).map(describe).collect();
+    Section::list(changes, gap)
+}
+
+/// The text at the merge base (0) or at the head (1), or why there is none.
+fn text(file: &File, side: usize) -> Result<Cow<'_, str>, Report> {
+    let path = &file.listed.filename;
+    let not_text = || Report::partial("not_text", format!("`{path}` could not be read as text"));
+    match &file.content {
+        Content::Texts(sides) => Some(decode(&sides[side]).text).filter(|it| !it.contains('\0')).ok_or_else(not_text),
+        Content::Unread(why) => Err(why.clone()),
+        Content::NotNeeded | Content::Withheld => Err(not_text()),
+    }
 }
 
 /// Settings for the program, its build, its tools or its deployment. Manifests have a section of their own.

@@ -79,7 +79,7 @@ impl GitHub {
         let mut all: Vec<_> =
             posts.filter(|(_, post)| !post.is_draft()).map(|(kind, post)| known.interaction(kind, post)).collect();
         all.sort_by_cached_key(|it| (it.created_at.is_none(), it.created_at.clone()));
-        Section::list(all, comments.1.or(reviews.1).or(inline.1))
+        Section::list(all, comments.1.or(reviews.1).or(inline.1).or(known.threads_gap()))
     }
 
     async fn posts(
@@ -102,6 +102,12 @@ impl Conversation {
     pub fn counted(comments: Option<usize>, inline_count: Option<usize>) -> Self {
         let comments = comments.map(|total_count| Counted { total_count, page: Nodes { nodes: Vec::new() } });
         Self { comments, reviews: None, review_threads: None, inline_count }
+    }
+
+    fn threads_gap(&self) -> Option<Report> {
+        let threads = self.review_threads.as_ref().filter(|threads| threads.whole().is_none())?;
+        let (known, total) = (threads.page.nodes.len(), threads.total_count);
+        Some(Report::partial("list_capped", format!("`resolved` is known for only {known} of {total} threads")))
     }
 
     /// Every inline comment belongs to a review.

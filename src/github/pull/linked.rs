@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{Account, Counted, PAGES_AT_ONCE, Pull};
 use crate::error::{Code, Error, Result};
+use crate::github::graphql::Home;
 use crate::github::{GitHub, RepoName, Request};
 use crate::job::Job;
 
@@ -33,13 +34,6 @@ pub struct LinkedIssue {
     /// The first few, with their authors.
     pub comments: Vec<(Option<String>, String)>,
     pub comment_count: usize,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Home {
-    name_with_owner: String,
-    is_private: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,7 +76,7 @@ impl LinkedIssue {
 impl IssueNode {
     pub fn shown_to(self, job: &Job) -> Option<LinkedIssue> {
         let comment = |it: Comment| (it.author.as_ref().map(Account::login), it.body.unwrap_or_default());
-        job.caller.may_see(&self.repository.name_with_owner, self.repository.is_private).then(|| LinkedIssue {
+        self.repository.is_visible(job).then(|| LinkedIssue {
             repo: self.repository.name_with_owner,
             number: self.number,
             is_pull_request: self.kind == "PullRequest",

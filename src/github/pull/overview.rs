@@ -9,8 +9,12 @@ use super::conversation::Conversation;
 use super::linked::{self, IssueNode, LinkedIssue};
 use super::{Account, Commit, Counted, Marks, Metadata};
 use crate::error::{Code, Error, Result};
-use crate::github::{GitHub, Nodes, Repository, Request};
+use crate::github::{GitHub, GraphError, Nodes, Repository, Request};
 use crate::job::Job;
+use crate::outcome::Report;
+
+/// As many as the query asks for.
+const MOST_CLOSED: usize = 25;
 
 /// A pull request at one head, with whatever came in the same call.
 pub struct Pull {
@@ -18,6 +22,8 @@ pub struct Pull {
     pub metadata: Metadata,
     /// The issues that GitHub says it closes, as far as the caller may see them.
     pub closes: Vec<LinkedIssue>,
+    /// Why those may not be all.
+    pub closes_gap: Option<Report>,
     pub(super) commits: Vec<Commit>,
     pub(super) commit_count: usize,
     pub(super) conversation: Conversation,
@@ -98,7 +104,7 @@ struct GraphPull {
     head_ref_oid: String,
     head_repository: Option<Fork>,
     labels: Option<Nodes<Label>>,
-    closing_issues_references: Option<Nodes<IssueNode>>,
+    closing_issues_references: Option<Counted<IssueNode>>,
     commits: Counted<ListedCommit>,
     #[serde(flatten)]
     conversation: Conversation,
@@ -109,11 +115,12 @@ impl GitHub {
     /// With `recheck`, nothing that is cached is believed without asking.
     pub async fn pull(&self, job: &Job, repo: &Repository, number: u64, recheck: bool) -> Result<Pull> {
         let missing = || Error::not_found(format!("{} has no pull request {number}", repo.full_name));
+        let mut closes_gap = None;
         if self.has_token(job) {
             // If GraphQL is down, slow or out of quota, REST may not be.
             match self.graph_pull(&job.within(job.remaining() / 2).impatient(), repo, number, recheck).await {
                 Err(error) if error.code == Code::NotFound => return Err(missing()),
-                Err(error) if error.code != Code::Unauthorized => {}
+                Err(error) if error.code != Code::Unauthorized => closes_gap = Some(closes_unread(error)),
                 found => return found,
             }
         }
@@ -126,6 +133,7 @@ impl GitHub {
             repo: repo.clone(),
             metadata: metadata(found.shared, found.base, found.head, found.labels),
             closes: Vec::new(),
+            closes_gap,
             commits: Vec::new(),
             commit_count: found.commits,
             conversation: Conversation::counted(found.comments, found.review_comments),
@@ -146,13 +154,22 @@ impl GitHub {
         };
         let base = Branch { name: found.base_ref_name, sha: found.base_ref_oid, repo: None };
         let head = Branch { name: found.head_ref_name, sha: found.head_ref_oid, repo: found.head_repository };
-        let closed = found.closing_issues_references.into_iter().flat_map(|closed| closed.nodes);
+        let closed = found.closing_issues_references;
+        let errors = answer.errors.iter().filter(|error| error.is_under("closingIssuesReferences"));
+        // To report that one issue was refused would tell that it exists.
+        let failure = errors.map(GraphError::to_error).find(|it| closed.is_none() || it.code == Code::UpstreamError);
+        let is_capped = closed.as_ref().is_some_and(|closed| closed.total_count > MOST_CLOSED);
+        let capped =
+            || Report::partial("list_capped", format!("only the first {MOST_CLOSED} issues it closes are listed"));
+        let closes_gap = failure.map(closes_unread).or(is_capped.then(capped));
+        let closed = closed.into_iter().flat_map(|closed| closed.page.nodes);
 
         let checks_failed = answer.errors.iter().any(|error| error.is_under("statusCheckRollup"));
         Ok(Pull {
             repo: repo.clone(),
             metadata: metadata(found.shared, base, head, found.labels.map_or_else(Vec::new, |labels| labels.nodes)),
             closes: closed.filter_map(|issue| issue.shown_to(job)).collect(),
+            closes_gap,
             commits: found.commits.page.nodes.into_iter().map(Commit::from).collect(),
             commit_count: found.commits.total_count,
             conversation: found.conversation,
@@ -176,6 +193,11 @@ impl Pull {
     pub(super) fn on_head_commit(&self, list: &str) -> Request {
         Request::under(&self.repo, ["commits", &self.metadata.head_sha, list]).recheck(self.recheck)
     }
+}
+
+/// GitHub's own words could name a repository that the caller may not see.
+fn closes_unread(error: Error) -> Report {
+    Report::despite(&Error { detail: "the issues that it closes could not all be read".into(), ..error })
 }
 
 fn metadata(shared: Shared, base: Branch, head: Branch, labels: Vec<Label>) -> Metadata {

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Found, Queries, Search, Worth};
 use crate::error::Result;
+use crate::github::graphql::Home;
 use crate::github::{Comment, GitHub, Issue, Link, Nodes, Reference, Request};
 use crate::job::Job;
 use crate::outcome::Report;
@@ -34,13 +35,6 @@ struct Node {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Home {
-    name_with_owner: String,
-    is_private: bool,
-}
-
-#[derive(Serialize, Deserialize)]
 struct Post {
     body: String,
 }
@@ -58,7 +52,7 @@ impl GitHub {
         let Found { hits, gap } = self.graphql_search::<Node>(job, "ISSUE", queries, HITS_A_SEARCH, &fragment).await?;
         let mut seen = HashSet::new();
         let threads = (hits.into_iter())
-            .filter(|node| job.caller.may_see(&node.repository.name_with_owner, node.repository.is_private))
+            .filter(|node| node.repository.is_visible(job))
             .filter(|node| seen.insert(node.url.clone()))
             .map(|node| Thread {
                 repo: node.repository.name_with_owner,

@@ -31,6 +31,7 @@ pub struct Pull {
     pub runs: Vec<Value>,
     pub closes: Vec<(&'static str, u64)>,
     pub checks_forbidden: bool,
+    pub closes_fail: bool,
 }
 
 pub struct FakePull(Arc<Mutex<Pull>>);
@@ -172,7 +173,9 @@ impl Pull {
             "statusCheckRollup": rollup}),
         );
         let forbidden = json!({"type": "FORBIDDEN", "path": ["repository", "pullRequest", "statusCheckRollup"]});
-        json!({"data": {"repository": {"pullRequest": pull}}, "errors": Vec::from_iter(self.checks_forbidden.then_some(forbidden))})
+        let failed = json!({"path": ["repository", "pullRequest", "closingIssuesReferences", "nodes", 0]});
+        let errors = self.checks_forbidden.then_some(forbidden).into_iter().chain(self.closes_fail.then_some(failed));
+        json!({"data": {"repository": {"pullRequest": pull}}, "errors": Vec::from_iter(errors)})
     }
 
     fn shared(&self, repo: &Repo) -> Value {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use sluice::internal::tokens;
 
-use super::{Scene, file, modules};
+use super::{Scene, file, modules, section};
 use crate::diff::assert_applies;
 use crate::fake::pulls::{NUMBER, REPO, post};
 use crate::fake::world::files;
@@ -124,4 +124,35 @@ async fn a_cursor_belongs_to_one_request_and_one_head() {
     }
     scene.pull.push(&scene.github, modules(30, 3));
     assert!(scene.ask(json!({"cursor": cursor})).await.problem(409, "conflict").contains("head has moved"));
+}
+
+#[tokio::test]
+async fn a_file_too_large_for_the_last_page_comes_the_way_the_reply_says() {
+    let source: String = (0..1500).map(|n| format!("def f{n}():\n    return {n}\n")).collect();
+    let scene = Scene::new(modules(0, 0), files(&[("a.py", source)]), &[]).await;
+    let reply = scene.ask(json!({"max_tokens": 8000})).await.ok();
+    let (detail, omitted) = (reply["detail"].as_str().unwrap(), &reply["omitted"][0]);
+    assert!(reply["next_cursor"].is_null() && detail.contains("`needs_tokens`") && !detail.contains("`next_cursor`"));
+    scene.assert_applies(
+        &scene.ask(json!({"paths": omitted["paths"], "max_tokens": omitted["needs_tokens"]})).await.ok(),
+    );
+}
+
+#[tokio::test]
+async fn a_list_whose_start_has_changed_starts_again_and_says_so() {
+    let scene = Scene::small(&[]).await;
+    scene.pull.edit().comments = (0..40).map(|minute| post(minute, None, "a remark")).collect();
+    let cursor = scene.ask(json!({"max_tokens": 1500})).await.ok()["next_cursor"].clone();
+    let next = async || {
+        let request = json!({"repo": REPO, "number": NUMBER, "cursor": cursor});
+        Sluice::start(&scene.github, &[]).await.post("/v1/pull-request", request).await.ok()
+    };
+    scene.pull.edit().comments[0]["body"] = json!("edited");
+    scene.pull.edit().comments.push(post(40, None, "later"));
+    assert_eq!(next().await["outcome"], "ok");
+
+    scene.pull.edit().comments.remove(0);
+    let reply = next().await;
+    assert_eq!((each(&reply["interactions"], "content").len(), &reply["reason"]), (40, &json!("list_changed")));
+    assert_eq!(section(&reply, "interactions"), ("partial", "list_changed"));
 }

@@ -3,9 +3,10 @@
 use serde_json::json;
 
 use super::{NO_TOKEN, Scene, file, modules, section};
+use crate::diff::assert_applies;
 use crate::fake::github::{Fault, complaint};
 use crate::fake::pulls::REPO;
-use crate::fake::world::{File, files};
+use crate::fake::world::{File, Files, files};
 use crate::harness::{CART, each};
 
 fn numbered(lines: usize) -> String {
@@ -192,4 +193,57 @@ async fn related_code_finds_the_users_and_tests_of_what_changed() {
         (&code[1]["change"], &code[1]["usages"][0]["line"], &code[2]["total"]),
         (&json!("removed"), &json!(5), &json!(0))
     );
+}
+
+#[tokio::test]
+async fn githubs_hunks_do_not_show_the_middle_of_a_key() {
+    let rows = format!("{}\n", "MIIEvQ+/".repeat(8)).repeat(9);
+    let side =
+        |n| files(&[("k.go", format!("K = `-----BEGIN {0}-----\n{rows}-----END {0}-----`\nn = {n}\n", "PRIVATE KEY"))]);
+    let scene = Scene::new(side(1), side(2), &[]).await;
+    scene.github.route(|_, call| call.body.to_string().contains("query Files").then(|| complaint(502, "")));
+    let reply = scene.whole().await;
+    assert!(
+        file(&reply, "k.go")["diff"].as_str().unwrap().contains(" [REDACTED]\n") && !reply.to_string().contains("MIIE")
+    );
+}
+
+#[tokio::test]
+async fn utf16_manifests_are_read_and_unread_settings_are_reported() {
+    let utf16 = |text: &str| Vec::from_iter(format!("\u{feff}{text}\r\n").encode_utf16().flat_map(u16::to_le_bytes));
+    for settings in [&[], NO_TOKEN] {
+        let head = files(&[
+            ("requirements.txt", utf16("flask==3.1")),
+            ("a.yml", utf16("a: 1")),
+            ("b.yml", vec![b'\n'; 3 << 20]),
+        ]);
+        let reply = Scene::new(files(&[("requirements.txt", utf16("flask==3.0"))]), head, settings).await.whole().await;
+        assert_eq!(each(&reply["dependency_changes"], "new_version"), ["3.1"]);
+        assert_eq!(reply["config_changes"][0]["content"], "a: 1\r\n");
+        assert_eq!(section(&reply, "config_changes"), ("partial", "too_large"));
+    }
+}
+
+#[tokio::test]
+async fn a_binary_file_that_becomes_a_link_is_removed_and_added() {
+    for settings in [&[], NO_TOKEN] {
+        let base = files(&[("logo.png", "\0a"), ("real.png", "\0a")]);
+        let mut head = base.clone();
+        head.insert("logo.png".into(), File::symlink("real.png"));
+        let reply = Scene::new(base.clone(), head, settings).await.whole().await;
+        let diff = file(&reply, "logo.png")["diff"].as_str().unwrap();
+        assert!(diff.contains("deleted file mode 100644\n") && diff.contains("new file mode 120000\n"), "{diff}");
+        // Read through the link, the files are as they were.
+        assert_applies(diff, &base, &base);
+    }
+}
+
+#[tokio::test]
+async fn without_a_token_a_large_text_is_not_taken_for_binary() {
+    let head =
+        files(&[("a.dump", "row\n".repeat(20_000)), ("b.dump", "row\n".repeat(600_000)), ("c.png", "\0".into())]);
+    let reply = Scene::new(Files::new(), head, NO_TOKEN).await.whole().await;
+    assert_eq!(file(&reply, "a.dump")["additions"], 20_000);
+    assert_eq!(file(&reply, "b.dump")["reason"], "too_large");
+    assert_eq!(["a.dump", "b.dump", "c.png"].map(|path| file(&reply, path)["binary"] == true), [false, false, true]);
 }

@@ -158,3 +158,29 @@ async fn each_commits_files_come_on_request() {
     let commit = &scene.ask(json!({"commit_files": true})).await.ok()["commits"][0];
     assert_eq!((&commit["files"], &commit["stats"]["total"]), (&json!(["cart.py"]), &json!(3)));
 }
+
+#[tokio::test]
+async fn an_inline_comment_does_not_quote_a_key() {
+    let scene = Scene::small(&[]).await;
+    let rows = json!({"diff_hunk": format!("@@ -5,0 +5 @@\n+{}", "MIIEvQ+/".repeat(8))});
+    scene.pull.edit().reviews = vec![review(2, "COMMENTED", "")];
+    scene.pull.edit().inline = vec![with(inline(3, "keys.py", "", None), rows), inline(4, "tls.PEM", "", None)];
+    let all = &scene.whole().await["interactions"];
+    assert_eq!([&all[1]["diff_hunk"], &all[2]["diff_hunk"]], [&json!("@@ -5,0 +5 @@\n+[REDACTED]"), &json!(null)]);
+    assert_eq!([&all[1]["redacted"], &all[2]["redacted"]], [true; 2]);
+}
+
+#[tokio::test]
+async fn closing_references_and_threads_that_are_not_all_there_say_so() {
+    let scene = Scene::small(&[]).await;
+    scene.pull.edit().closes_fail = true;
+    assert_eq!(section(&scene.whole().await, "related_issues"), ("partial", "upstream_error"));
+
+    let scene = Scene::small(&[]).await;
+    scene.github.edit(REPO, |repo| (0..26).for_each(|_| repo.open_issue("Wrong", None, &[])));
+    scene.pull.edit().closes = (1..=26).map(|number| (REPO, number)).collect();
+    scene.pull.edit().reviews = vec![review(2, "COMMENTED", "")];
+    scene.pull.edit().inline = (3..104).map(|minute| inline(minute, "cart.py", "why?", None)).collect();
+    let reply = scene.whole().await;
+    assert_eq!(["related_issues", "interactions"].map(|name| section(&reply, name)), [("partial", "list_capped"); 2]);
+}
