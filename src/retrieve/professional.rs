@@ -128,8 +128,11 @@ impl Advice {
         ] {
             let advised = advised.iter().map(|search| words(search)).filter(|words| !words.is_empty());
             let advised: Vec<_> = advised.take(MOST_SEARCHES).collect();
-            sets.retain(|set| !advised.contains(set));
-            sets.splice(..0, advised);
+            if !advised.is_empty() {
+                // Each search in a call adds to GitHub's time for it, which is metered.
+                let own = sets.get(1).or(sets.first()).filter(|own| !advised.contains(own)).cloned();
+                *sets = advised.into_iter().chain(own).collect();
+            }
         }
         plan
     }
