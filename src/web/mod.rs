@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::config::{Settings, SettingsError, WebProvider};
 use crate::error::{Code, Error, Result};
 use crate::job::Job;
-use crate::upstream::{Entry, Key, Merger, Service, Upstream};
+use crate::upstream::{Entry, Failure, Key, Merger, Pause, Service, Upstream};
 
 const USUAL_CACHE_SECS: u64 = 600;
 /// Brave's limits. No engine makes use of more.
@@ -24,6 +24,7 @@ pub struct Web {
     provider: Arc<Provider>,
     upstream: Upstream,
     merger: Merger<Results>,
+    pause: Arc<Pause>,
     keep_for: Duration,
 }
 
@@ -53,6 +54,7 @@ impl Web {
             provider: Arc::new(provider),
             upstream: upstream.clone(),
             merger: Merger::new(Service::Web.name()),
+            pause: Arc::new(Pause::new("web", &upstream.fleet)),
             keep_for: Duration::from_secs(settings.web.cache_secs.unwrap_or(usual_secs)),
         }))
     }
@@ -91,6 +93,17 @@ impl Web {
 
     async fn ask(&self, job: &Job, query: &str) -> Result<Results> {
         let pool = &self.upstream.pool;
-        pool.retry(job, Service::Web, || self.provider.attempt(pool, job, query)).await
+        let attempt = || async {
+            if let Some(wait) = self.pause.remaining().await {
+                let paused = Error::new(Code::RateLimited, "the web search provider asked for a pause");
+                return Err(Failure::transient(paused.retry_after(wait)));
+            }
+            let result = self.provider.attempt(pool, job, query).await;
+            if let Some(wait) = result.as_ref().err().and_then(|failure| failure.error.retry_after) {
+                self.pause.extend(wait).await;
+            }
+            result
+        };
+        pool.retry(job, Service::Web, attempt).await
     }
 }

@@ -154,3 +154,14 @@ async fn a_professional_question_to_every_source_costs_two_model_calls_and_six_t
     assert_eq!((model.take_calls().len(), github.take_calls().len()), (2, 6));
     assert_eq!(web.take_calls()[0].body["q"], "How is a coupon discount applied?");
 }
+
+#[tokio::test]
+async fn a_provider_that_asks_for_a_pause_gets_one_from_every_caller() {
+    let (github, provider) = (shop().await, FakeGitHub::start().await);
+    provider.fail("/", 1, Fault::Wait(429, 600));
+    let sluice = Sluice::start(&github, &[("web.provider", "searxng"), ("web.url", &provider.url)]).await;
+    for _ in 0..2 {
+        search(&sluice).await.problem(429, "rate_limited");
+    }
+    assert_eq!(provider.take_calls().len(), 1);
+}
