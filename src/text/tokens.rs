@@ -1,28 +1,32 @@
 //! Token counts, in OpenAI's o200k encoding.
 
-use tiktoken_rs::o200k_base_singleton;
+use tiktoken::CoreBpe;
 
 /// The encoder is quadratic in a run of one kind of character, and can overflow its stack. Real text has no such runs.
 const LONGEST_RUN_BYTES: usize = 2048;
 
 /// Builds the tables now, so that the first request does not wait for them.
 pub fn load() {
-    o200k_base_singleton();
+    encoder();
+}
+
+fn encoder() -> &'static CoreBpe {
+    tiktoken::get_encoding("o200k_base").expect("the vocabulary is compiled in")
 }
 
 pub fn count(text: &str) -> usize {
-    let encoder = o200k_base_singleton();
+    let encoder = encoder();
     let (mut total, mut start, mut run_start, mut in_space) = (0, 0, 0, false);
     for (at, character) in text.char_indices() {
         if character.is_whitespace() != in_space {
             (run_start, in_space) = (at, !in_space);
         } else if at - run_start >= LONGEST_RUN_BYTES {
             // One more, because a cut can save a token, and a budget must hold for the uncut text.
-            total += encoder.encode_ordinary(&text[start..at]).len() + 1;
+            total += encoder.count(&text[start..at]) + 1;
             (start, run_start) = (at, at);
         }
     }
-    total + encoder.encode_ordinary(&text[start..]).len()
+    total + encoder.count(&text[start..])
 }
 
 #[cfg(test)]
