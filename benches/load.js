@@ -7,6 +7,7 @@
 
 import exec from "k6/execution";
 import http from "k6/http";
+import { Counter } from "k6/metrics";
 
 const url = __ENV.URL ?? "http://127.0.0.1:8080/v1/retrieve";
 const rates = (__ENV.RATES ?? "100").split(",").map(Number);
@@ -16,12 +17,15 @@ const headers = { Authorization: `Bearer ${__ENV.API_KEY ?? ""}` };
 
 /** Lets the queue of one rate empty before the next begins. */
 const REST_SECONDS = 15;
+/** Answers that come during the rest would make a long queue look like speed. */
+const inTime = new Counter("in_time");
 
 /** @param {number} rate */
 const metricsOf = (rate) => ({
   answered: `http_req_duration{scenario:r${rate},status:200}`,
   refused: `http_req_duration{scenario:r${rate},status:503}`,
   sent: `http_req_duration{scenario:r${rate}}`,
+  timely: `in_time{scenario:r${rate}}`,
 });
 
 /** @type {import("k6/options").Options} */
@@ -46,16 +50,17 @@ export const options = {
 };
 
 export default function () {
-  http.post(url, bodies[exec.scenario.iterationInTest % bodies.length], { headers });
+  const { status } = http.post(url, bodies[exec.scenario.iterationInTest % bodies.length], { headers });
+  inTime.add(status === 200 && Date.now() - exec.scenario.startTime <= seconds * 1000);
 }
 
 /** @param {{metrics: Record<string, {values: Record<string, number>}>}} summary */
 export function handleSummary({ metrics }) {
   const rows = rates.map((rate) => {
-    const [answered, refused, sent] = Object.values(metricsOf(rate)).map((name) => metrics[name].values);
+    const [answered, refused, sent, timely] = Object.values(metricsOf(rate)).map((name) => metrics[name].values);
     return [
       rate,
-      (answered.count / seconds).toFixed(0),
+      (timely.count / seconds).toFixed(0),
       answered.med.toFixed(1),
       answered["p(99)"].toFixed(1),
       (refused.count / seconds).toFixed(0),

@@ -41,7 +41,7 @@ pub enum BlobName<'a> {
     AtCommit(&'a str),
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Blob {
     pub sha: String,
     pub size: u64,
@@ -106,14 +106,17 @@ impl GitHub {
             (BlobName::Sha(sha), _) => sha.to_owned(),
             _ => String::from_utf8(cache.get(self.blob_key(wanted, &wanted.expression())).await?.body.into()).ok()?,
         };
-        postcard::from_bytes(&cache.get(self.blob_key(wanted, &sha)).await?.body).ok()
+        let body = cache.get(self.blob_key(wanted, &sha)).await?.body;
+        let (size, bytes): (u64, Option<&[u8]>) = postcard::from_bytes(&body).ok()?;
+        // Not a copy, because many requests hold the same file at once.
+        Some(Blob { sha, size, bytes: bytes.map(|bytes| body.slice_ref(bytes)) })
     }
 
     fn remember_blob(&self, wanted: &Wanted<'_>, blob: &Blob) {
         let put = |name: &str, body: Vec<u8>| {
             self.upstream.cache.put(self.blob_key(wanted, name), Entry::new(body, KEEP_FOR), wanted.repo.private);
         };
-        put(&blob.sha, postcard::to_stdvec(blob).unwrap_or_default());
+        put(&blob.sha, postcard::to_stdvec(&(blob.size, &blob.bytes)).unwrap_or_default());
         if let BlobName::AtCommit(_) = wanted.name {
             put(&wanted.expression(), blob.sha.clone().into());
         }

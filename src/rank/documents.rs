@@ -1,10 +1,10 @@
 //! Ranks a few texts that have no index, such as those a search of GitHub brings.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use memchr::memmem;
 
 use super::analysis::{Analysis, Field};

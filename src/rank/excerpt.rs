@@ -12,10 +12,13 @@ const MAX_TOKEN_BYTES: usize = 128;
 /// The best run of whole lines within `max_tokens`, and how many lines precede it. If no line with a word fits, part
 /// of the best line.
 pub fn best_lines<'a>(question: &Question, text: &'a str, max_tokens: usize) -> Option<(usize, &'a str)> {
+    let fits = |text: &str| text.len() / MAX_TOKEN_BYTES <= max_tokens && tokens::count(text) <= max_tokens;
+    if fits(text) {
+        return Some((0, text));
+    }
     let lines = Lines::new(text);
     let all = 0..lines.count();
     let worths = worths(question, &lines);
-    let fits = |text: &str| text.len() / MAX_TOKEN_BYTES <= max_tokens && tokens::count(text) <= max_tokens;
     // Tokens can span lines, so these only guide the choice; the run itself is counted afterwards.
     let costs: Vec<_> = all.clone().map(|line| tokens::count(lines.get(line)) + 1).collect();
 

@@ -1,6 +1,6 @@
 //! Chooses the contexts to send: the best across sources, each once, within the token budget.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use super::{Context, Plan};
 use crate::rank::best_lines;
@@ -37,17 +37,18 @@ pub fn pack(plan: &Plan, candidates: Vec<Context>) -> Vec<Context> {
 pub fn choose(mut candidates: Vec<Context>, count: usize) -> Vec<Context> {
     let best_first = |a: &Context, b: &Context| b.score.total_cmp(&a.score);
     candidates.sort_by(best_first);
-    let mut seen = HashSet::new();
-    candidates.retain(|context| seen.insert(context.context.split_whitespace().collect::<String>()));
-    let candidates = candidates.into_iter().fold(Vec::new(), |mut kept, context| {
-        if !kept.iter().any(|better| is_found_twice(better, &context)) {
-            kept.push(context);
+    let mut distinct: Vec<Context> = Vec::new();
+    for context in candidates {
+        let has_room = distinct.iter().filter(|better| better.source == context.source).count() < count;
+        if has_room
+            && !distinct.iter().any(|better| has_same_words(better, &context) || is_found_twice(better, &context))
+        {
+            distinct.push(context);
         }
-        kept
-    });
+    }
 
     let mut weights = BTreeMap::new();
-    let claims = candidates.into_iter().map(|context| {
+    let claims = distinct.into_iter().map(|context| {
         let weight = weights.entry(context.source).and_modify(|weight| *weight *= CROWDING).or_insert(1.0);
         (context.score * *weight, context)
     });
@@ -56,6 +57,12 @@ pub fn choose(mut candidates: Vec<Context>, count: usize) -> Vec<Context> {
     let mut chosen: Vec<_> = claims.into_iter().take(count).map(|(_, context)| context).collect();
     chosen.sort_by(best_first);
     chosen
+}
+
+/// Forks and vendored copies often differ only in their indentation or line ends.
+fn has_same_words(a: &Context, b: &Context) -> bool {
+    let is_ink = |character: &char| !character.is_whitespace();
+    a.context.chars().filter(is_ink).eq(b.context.chars().filter(is_ink))
 }
 
 /// The web search often brings a file or a page that another source has too, cut at other lines.

@@ -105,8 +105,7 @@ async fn advise(services: &Services, llm: &Llm, job: &Job, plan: &Plan) -> Resul
 
 /// A long stack trace is cut to its most telling lines.
 fn question_line(plan: &Plan, max_tokens: usize) -> String {
-    let is_short = tokens::count(&plan.query) <= max_tokens;
-    let part = if is_short { None } else { best_lines(&plan.question, &plan.query, max_tokens) };
+    let part = best_lines(&plan.question, &plan.query, max_tokens);
     format!("Question: {}", part.map_or(plan.query.as_str(), |(_, part)| part))
 }
 

@@ -1,8 +1,8 @@
 //! The terms under which text is indexed and searched. Files and questions go through the same steps.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 
+use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
 
 /// Longer words are hashes or encoded data.

@@ -55,7 +55,9 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(body: impl Into<Bytes>, keep_for: Duration) -> Self {
-        Self { status: 200, etag: None, body: body.into(), stored: SystemTime::now(), keep_for }
+        // The cache weighs a body by its length, and a buffer that grew can take twice that.
+        let body = Vec::from(body.into()).into_boxed_slice().into();
+        Self { status: 200, etag: None, body, stored: SystemTime::now(), keep_for }
     }
 
     pub fn with(self, status: u16, etag: Option<String>) -> Self {
@@ -138,5 +140,17 @@ impl moka::Expiry<Key, Entry> for KeepFor {
 
     fn expire_after_update(&self, key: &Key, entry: &Entry, now: Instant, _: Option<Duration>) -> Option<Duration> {
         self.expire_after_create(key, entry, now)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_takes_no_more_memory_than_it_weighs() {
+        let mut body = Vec::with_capacity(1 << 20);
+        body.extend(b"reply");
+        assert_eq!(Vec::from(Entry::new(body, Duration::MAX).body).capacity(), 5);
     }
 }
