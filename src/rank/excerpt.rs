@@ -13,7 +13,7 @@ const MAX_TOKEN_BYTES: usize = 128;
 /// of the best line.
 pub fn best_lines<'a>(question: &Question, text: &'a str, max_tokens: usize) -> Option<(usize, &'a str)> {
     let fits = |text: &str| text.len() / MAX_TOKEN_BYTES <= max_tokens && tokens::count(text) <= max_tokens;
-    if fits(text) {
+    if fits(text) && !text.trim().is_empty() {
         return Some((0, text));
     }
     let lines = Lines::new(text);
@@ -95,5 +95,6 @@ mod tests {
         assert_eq!(best_lines(&question, &text, 8), Some((30, "refund(order)\r\nnotify()\r")));
         assert_eq!(best_lines(&question, "one two refund three four five", 2), Some((0, "refund three")));
         assert_eq!(best_lines(&question, &text, 0), None);
+        assert_eq!(best_lines(&question, " \n", 8), None);
     }
 }
