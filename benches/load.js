@@ -12,7 +12,9 @@ import { Counter } from "k6/metrics";
 const url = __ENV.URL ?? "http://127.0.0.1:8080/v1/retrieve";
 const rates = (__ENV.RATES ?? "100").split(",").map(Number);
 const seconds = Number(__ENV.SECONDS ?? 10);
-const bodies = open(__ENV.BODIES ?? "requests.jsonl").trim().split(/\r?\n/);
+const bodies = open(__ENV.BODIES ?? "requests.jsonl")
+  .trim()
+  .split(/\r?\n/);
 const headers = { Authorization: `Bearer ${__ENV.API_KEY ?? ""}` };
 
 /** Lets the queue of one rate empty before the next begins. */
