@@ -3,7 +3,7 @@
 use std::num::NonZero;
 
 use crate::error::{Error, Result};
-use crate::gate::{Gate, INNER_QUEUE, Share};
+use crate::gate::{Gate, INNER_QUEUE, Share, Wait};
 use crate::job::Job;
 use crate::telemetry::Metrics;
 
@@ -24,6 +24,14 @@ impl Cpu {
 
     pub fn cores(&self) -> usize {
         self.cores
+    }
+
+    pub fn wait(&self) -> Wait<'_> {
+        self.gate.wait_within(&[])
+    }
+
+    pub fn slow_wait(&self) -> Wait<'_> {
+        self.gate.wait_within(&[&self.slow])
     }
 
     /// For work of a few milliseconds, such as a query.

@@ -18,12 +18,11 @@ use http_body_util::BodyExt;
 use prometheus::IntCounterVec;
 use serde::Deserialize;
 use tokio::time::{Instant, sleep, sleep_until};
-use tokio_util::sync::CancellationToken;
 use tower::{Layer, Service, ServiceExt};
 
-use super::body;
 use super::buffer::Buffer;
 use super::server::last_call;
+use super::{body, forecast};
 use crate::caller::Caller;
 use crate::config::ServerSettings;
 use crate::error::{Code, Error, Result};
@@ -51,9 +50,7 @@ struct Door {
     model_jobs: Share,
     keys: HashMap<String, Share>,
     buffer: Buffer,
-    settings: ServerSettings,
-    draining: CancellationToken,
-    key_usage: IntCounterVec,
+    services: Arc<Services>,
 }
 
 /// Lives until the work is done, or the caller has gone.
@@ -80,17 +77,15 @@ struct ToolCall {
 }
 
 impl AdmissionLayer {
-    pub fn new(services: &Services) -> Self {
-        let settings = services.settings.server.clone();
+    pub fn new(services: &Arc<Services>) -> Self {
+        let settings = &services.settings.server;
         let gate = Gate::new("inbound", settings.max_concurrent, settings.max_queued, &services.metrics);
         let keys = services.settings.auth.keys.iter().map(|key| (key.name.clone(), gate.share(key.share)));
         Self(Arc::new(Door {
             model_jobs: gate.share(MODEL_SHARE),
             keys: keys.collect(),
-            buffer: Buffer::new(&settings),
-            key_usage: services.metrics.key_usage.clone(),
-            draining: services.draining.clone(),
-            settings,
+            buffer: Buffer::new(settings),
+            services: services.clone(),
             gate,
         }))
     }
@@ -140,14 +135,20 @@ impl Door {
             None => (head.uri.path().trim_start_matches("/v1/").to_owned(), peek),
         };
         let uses_model = uses_model(&name, fields.mode.as_deref());
-        let job = Job::since(arrived, caller, time_limit(&self.settings, fields.deadline_ms, uses_model)?);
+        let limit = time_limit(&self.services.settings.server, fields.deadline_ms, uses_model)?;
+        let job = Job::since(arrived, caller, limit);
 
         let shares = self.keys.get(&job.caller.grant.name).into_iter().chain(uses_model.then_some(&self.model_jobs));
-        let permit = self.gate.admit_within(&shares.collect::<Vec<_>>(), job.deadline).await?;
+        let shares: Vec<_> = shares.collect();
+        let forecast = |inbound| forecast::check(&self.services, &job, &name, uses_model, inbound);
+        forecast(Some(self.gate.wait_within(&shares)))?;
+        let permit = self.gate.admit_within(&shares, job.deadline).await?;
+        // The wait may have been longer than its forecast.
+        forecast(None)?;
         job.costs.queue_ms.add(permit.waited.as_millis() as u64);
         let backstop = job.deadline + GRACE;
         head.extensions.insert(job.clone());
-        let visit = Visit { _permit: permit, job, key_usage: self.key_usage.clone() };
+        let visit = Visit { _permit: permit, job, key_usage: self.services.metrics.key_usage.clone() };
 
         let Ok(response) = tokio::select! {
             biased;
@@ -170,8 +171,8 @@ impl Door {
 
     /// Long jobs get half of the last call to return what they have. The other half is for telling the rest why not.
     async fn out_of_drain_time(&self) {
-        self.draining.cancelled().await;
-        sleep(last_call(&self.settings) / 2).await;
+        self.services.draining.cancelled().await;
+        sleep(last_call(&self.services.settings.server) / 2).await;
     }
 }
 

@@ -10,6 +10,7 @@ mod dialect;
 mod diff;
 mod dify;
 mod events;
+mod forecast;
 mod health;
 pub mod mcp;
 mod observe;

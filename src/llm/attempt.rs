@@ -46,7 +46,7 @@ impl Session {
     /// each key's jobs, however many calls any of them has waiting.
     async fn turn(&self) -> Result<(Lease, Permit)> {
         let (llm, job) = (&self.llm, &self.job);
-        let key = llm.keys.get(&job.caller.grant.name).unwrap_or(&llm.keyless);
+        let key = llm.allowance(job);
         loop {
             let permit = llm.gate.admit_within(&[&self.line, &key.line, &key.share], job.deadline).await?;
             let permit = permit.without_first(2);

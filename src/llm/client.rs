@@ -12,7 +12,7 @@ use super::attempt::Listener;
 use super::profile::Profile;
 use crate::config::{Settings, SettingsError};
 use crate::error::{Code, Error, Result};
-use crate::gate::{Gate, INNER_QUEUE, Share};
+use crate::gate::{Gate, INNER_QUEUE, Share, Wait};
 use crate::job::Job;
 use crate::upstream::{Entry, Key, Merger, Pause, Service, Upstream};
 
@@ -25,8 +25,8 @@ pub(super) struct Client {
     pub upstream: Upstream,
     pub gate: Gate,
     /// By the name of the API key.
-    pub keys: HashMap<String, Allowance>,
-    pub keyless: Allowance,
+    keys: HashMap<String, Allowance>,
+    keyless: Allowance,
     pub pause: Pause,
     merger: Merger<Arc<str>>,
     /// The settings that shape a reply, for cache keys.
@@ -78,6 +78,12 @@ impl Llm {
         self.0.profile.prompt_tokens
     }
 
+    /// For a new session's first call.
+    pub fn wait(&self, job: &Job) -> Wait<'_> {
+        let key = self.0.allowance(job);
+        self.0.gate.wait_within(&[&key.line, &key.share])
+    }
+
     pub fn session(&self, job: &Job) -> Session {
         Session { llm: self.0.clone(), job: job.clone(), line: line(), prompt_tokens: self.prompt_tokens() }
     }
@@ -88,6 +94,12 @@ impl Llm {
             Err(error) if error.code != Code::ModelCutOff => Err(error),
             _ => Ok(format!("{} answers; prompts may take {} tokens", self.0.profile.model, self.prompt_tokens())),
         }
+    }
+}
+
+impl Client {
+    pub fn allowance(&self, job: &Job) -> &Allowance {
+        self.keys.get(&job.caller.grant.name).unwrap_or(&self.keyless)
     }
 }
 

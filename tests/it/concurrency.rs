@@ -12,7 +12,7 @@ use crate::fake::github::Fault;
 use crate::harness::{Sluice, eventually, shop};
 use crate::retrieve::code_in;
 
-fn question(n: usize) -> Value {
+pub fn question(n: usize) -> Value {
     json!({"query": format!("word{n}"), "sources": "issues", "deadline_ms": 60_000})
 }
 

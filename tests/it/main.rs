@@ -17,6 +17,7 @@ mod harness;
 mod mcp;
 mod open_questions;
 mod openapi;
+mod overload;
 mod playground;
 mod professional;
 mod providers;

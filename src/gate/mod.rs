@@ -2,6 +2,8 @@
 //!
 //! Guards keep all the books, so a caller can be dropped at any `.await`.
 
+mod pace;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,11 +11,13 @@ use prometheus::{Histogram, IntCounter, IntGauge};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
+use self::pace::Pace;
 use crate::error::{Code, Error, Result};
 use crate::telemetry::Metrics;
 
 /// The queue of a gate behind the inbound one. Admitted requests cannot fill it; it is a backstop.
 pub const INNER_QUEUE: usize = 16_384;
+const RETRY: Duration = Duration::from_secs(1);
 
 /// Clones share their slots and their queue.
 #[derive(Clone)]
@@ -34,6 +38,13 @@ pub struct Share {
     queued: usize,
     slots: Arc<Semaphore>,
     seats: Arc<Semaphore>,
+    pace: Arc<Pace>,
+}
+
+/// How long a newcomer would wait at a gate.
+pub struct Wait<'a> {
+    pub gate: &'a Gate,
+    pub time: Duration,
 }
 
 /// The right to run. It travels with the work, into a streamed body or a blocking closure.
@@ -80,8 +91,10 @@ impl Gate {
             let _seats = seats.map_err(|_| self.full())?;
             let _waiting = Counted::new(&self.queue_depth);
             for level in levels().skip(slots.len()) {
+                let place = level.pace.join();
                 let turn = timeout_at(deadline, level.slots.clone().acquire_owned()).await;
                 slots.push(turn.ok().and_then(Result::ok).ok_or_else(|| self.expired())?);
+                place.take_turn();
             }
         }
         // A ready slot beats an elapsed timer, so look at the clock again.
@@ -93,10 +106,21 @@ impl Gate {
         Ok(Permit { _in_flight: Counted::new(&self.in_flight), _slots: slots, waited })
     }
 
+    pub fn wait_within(&self, shares: &[&Share]) -> Wait<'_> {
+        let levels = shares.iter().copied().chain([&self.whole]);
+        Wait { gate: self, time: levels.map(|level| level.pace.expected_wait()).sum() }
+    }
+
+    /// Sheds a job that could not get through in time.
+    pub fn too_slow(&self, wait: Duration) -> Error {
+        self.shed_expired.inc();
+        let cause = format!("the {} queue is too long: this job would wait about {} ms", self.name, wait.as_millis());
+        Error::new(Code::Overloaded, format!("{cause}; try again shortly, or raise `deadline_ms`")).retry_after(RETRY)
+    }
+
     fn full(&self) -> Error {
         self.shed_full.inc();
-        Error::new(Code::Overloaded, format!("the {} queue is full; try again shortly", self.name))
-            .retry_after(Duration::from_secs(1))
+        Error::new(Code::Overloaded, format!("the {} queue is full; try again shortly", self.name)).retry_after(RETRY)
     }
 
     fn expired(&self) -> Error {
@@ -116,7 +140,14 @@ impl Permit {
 
 impl Share {
     pub fn new(running: usize, queued: usize) -> Self {
-        Self { running, queued, slots: Arc::new(Semaphore::new(running)), seats: Arc::new(Semaphore::new(queued)) }
+        let [slots, seats] = [running, queued].map(|count| Arc::new(Semaphore::new(count)));
+        Self { running, queued, slots, seats, pace: Arc::new(Pace::new(running)) }
+    }
+}
+
+impl Wait<'_> {
+    pub fn times(self, turns: u32) -> Self {
+        Self { time: self.time * turns, ..self }
     }
 }
 

@@ -1,0 +1,82 @@
+//! Jobs that could not get through the queues in time are refused before they do any work.
+
+use std::time::Duration;
+
+use serde_json::json;
+use sluice::internal::{Caller, Job, Services};
+use tokio::task::JoinHandle;
+
+use crate::concurrency::question;
+use crate::fake::github::Fault;
+use crate::fake::model::{FakeModel, say};
+use crate::harness::{Sluice, eventually, shop};
+
+/// Queues more work than the cores can do in twenty seconds.
+async fn cpu_backlog(services: &Services, is_slow: bool) -> JoinHandle<()> {
+    let (cpu, job) = (services.cpu.clone(), Job::new(Caller::operator(), Duration::from_secs(600)));
+    let backlog = tokio::spawn(async move {
+        let cores = cpu.cores() as u32;
+        let work = move || std::thread::sleep(Duration::from_millis(10) * cores);
+        let task = async |_| if is_slow { cpu.run_slow(&job, work).await } else { cpu.run(&job, work).await };
+        futures::future::join_all((0..10_000).map(task)).await;
+    });
+    eventually("the backlog is known", async || services.cpu.slow_wait().time > Duration::from_secs(20)).await;
+    backlog
+}
+
+#[tokio::test]
+async fn a_job_that_would_expire_in_the_cpu_queue_is_refused_at_the_door() {
+    for (is_slow, route, field) in [(false, "/v1/file", "path"), (true, "/v1/grep", "pattern")] {
+        let github = shop().await;
+        let (sluice, services) = Sluice::start_with_services(&github, &[]).await;
+        let backlog = cpu_backlog(&services, is_slow).await;
+        let reply = sluice.post(route, json!({"repo": "acme/shop", field: "README.md", "deadline_ms": 5000})).await;
+        assert!(reply.problem(503, "overloaded").contains("the cpu queue is too long"));
+        assert_eq!(sluice.metric(r#"sluice_shed_total{gate="cpu",reason="deadline"}"#).await, 1.0);
+        assert_eq!(github.count("/"), 0);
+        if is_slow {
+            assert_eq!(sluice.post("/v1/retrieve", question(0)).await.ok()["outcome"], "no_hit");
+        }
+        backlog.abort();
+        sluice.until_idle().await;
+    }
+}
+
+#[tokio::test]
+async fn a_job_that_has_waited_for_admission_is_judged_again_before_it_works() {
+    let github = shop().await;
+    github.fail("/", 1, Fault::Hang);
+    let (sluice, services) = Sluice::start_with_services(&github, &[("server.max_concurrent", "1")]).await;
+    let busy = tokio::spawn(sluice.request("/v1/retrieve").json(&question(1)).send());
+    eventually("the slot is taken", async || github.count("/") == 1).await;
+    let (reply, backlog) = tokio::join!(sluice.post("/v1/tree", json!({"repo": "acme/shop"})), async {
+        eventually("the job waits", async || sluice.metric(r#"sluice_queue_depth{gate="inbound"}"#).await == 1.0).await;
+        let backlog = cpu_backlog(&services, false).await;
+        busy.abort();
+        backlog
+    });
+    backlog.abort();
+    assert!(reply.problem(503, "overloaded").contains("the cpu queue is too long"));
+    assert_eq!(github.count("/"), 1);
+}
+
+#[tokio::test]
+async fn a_long_queue_for_the_model_refuses_only_the_jobs_that_need_it() {
+    // With four inbound slots the callers wait there, and not at the model's gate.
+    for (slots, gate) in [("256", "llm"), ("4", "inbound")] {
+        let model = FakeModel::start(|_| say("See [1].")).await;
+        model.desk().latency = Duration::from_millis(50);
+        let sluice =
+            model.sluice(&shop().await, &[("llm.max_concurrent", "1"), ("server.max_concurrent", slots)]).await;
+        let ask =
+            |n: usize, ms: u64| json!({"query": format!("Why {n}?"), "contexts": ["Because."], "deadline_ms": ms});
+        let crowd = (0..120).map(|n| sluice.request("/v1/answer").json(&ask(n, 600_000)).send());
+        let crowd = tokio::spawn(futures::future::join_all(crowd));
+        eventually("the pace is known", async || model.desk().calls.len() >= 24).await;
+        let reply = sluice.post("/v1/answer", ask(120, 500)).await;
+        assert!(reply.problem(503, "overloaded").contains(&format!("the {gate} queue is too long")));
+        assert_eq!(sluice.post("/v1/retrieve", question(0)).await.ok()["outcome"], "no_hit");
+        crowd.abort();
+        sluice.until_idle().await;
+    }
+}
