@@ -33,7 +33,8 @@ pub use server::Server;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceBuilder;
 use tower_http::catch_panic::CatchPanicLayer;
-use tower_http::compression::{CompressionLayer, CompressionLevel};
+use tower_http::compression::predicate::SizeAbove;
+use tower_http::compression::{CompressionLayer, CompressionLevel, DefaultPredicate, Predicate};
 use tower_http::limit::RequestBodyLimitLayer;
 use tower_http::request_id::{MakeRequestUuid, PropagateRequestIdLayer, SetRequestIdLayer};
 use utoipa_axum::router::OpenApiRouter;
@@ -69,13 +70,15 @@ fn router(services: &Arc<Services>, closing: CancellationToken) -> Router {
         .layer(AdmissionLayer::new(services));
     let (routes, document) = jobs().route_layer(entry).merge(health::routes()).split_for_parts();
 
+    // A refusal must be cheap, and fits one packet as it is.
+    let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
     // From the outside in.
     let reporting = ServiceBuilder::new()
         .layer(map_request(observe::drop_odd_request_id))
         .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
         .layer(PropagateRequestIdLayer::x_request_id())
         .layer(observe::spans())
-        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
+        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worth_compressing))
         .layer(Extension(health::Closing(closing)))
         .layer(from_fn_with_state(services.clone(), observe::record))
         .layer(from_fn_with_state(services.clone(), origin::check))

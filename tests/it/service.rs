@@ -133,3 +133,13 @@ async fn metrics_keep_their_names() {
     let names = text.lines().filter(|line| line.starts_with("sluice_")).map(|line| value.replace_all(line, ""));
     insta::assert_snapshot!(Vec::from_iter(BTreeSet::from_iter(names)).join("\n"));
 }
+
+#[tokio::test]
+async fn long_replies_are_compressed_and_refusals_are_not() {
+    let sluice = Sluice::start(&shop().await, &[]).await;
+    let client = reqwest::Client::builder().no_proxy().no_gzip().tls_certs_only([]).build().unwrap();
+    for (path, is_compressed) in [("/openapi.json", true), ("/nowhere", false)] {
+        let reply = send(client.get(format!("{}{path}", sluice.url)).header("accept-encoding", "gzip")).await;
+        assert_eq!(reply.headers.contains_key("content-encoding"), is_compressed, "{path}");
+    }
+}
