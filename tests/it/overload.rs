@@ -9,7 +9,7 @@ use tokio::task::JoinHandle;
 use crate::concurrency::question;
 use crate::fake::github::Fault;
 use crate::fake::model::{FakeModel, say};
-use crate::harness::{Sluice, eventually, shop};
+use crate::harness::{Sluice, eventually, send, shop};
 
 /// Queues more work than the cores can do in twenty seconds.
 async fn cpu_backlog(services: &Services, is_slow: bool) -> JoinHandle<()> {
@@ -49,12 +49,11 @@ async fn a_job_that_has_waited_for_admission_is_judged_again_before_it_works() {
     let (sluice, services) = Sluice::start_with_services(&github, &[("server.max_concurrent", "1")]).await;
     let busy = tokio::spawn(sluice.request("/v1/retrieve").json(&question(1)).send());
     eventually("the slot is taken", async || github.count("/") == 1).await;
-    let (reply, backlog) = tokio::join!(sluice.post("/v1/tree", json!({"repo": "acme/shop"})), async {
-        eventually("the job waits", async || sluice.metric(r#"sluice_queue_depth{gate="inbound"}"#).await == 1.0).await;
-        let backlog = cpu_backlog(&services, false).await;
-        busy.abort();
-        backlog
-    });
+    let waiting = tokio::spawn(send(sluice.request("/v1/tree").json(&json!({"repo": "acme/shop"}))));
+    eventually("the job waits", async || sluice.metric(r#"sluice_queue_depth{gate="inbound"}"#).await == 1.0).await;
+    let backlog = cpu_backlog(&services, false).await;
+    busy.abort();
+    let reply = waiting.await.unwrap();
     backlog.abort();
     assert!(reply.problem(503, "overloaded").contains("the cpu queue is too long"));
     assert_eq!(github.count("/"), 1);
