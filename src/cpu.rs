@@ -26,12 +26,12 @@ impl Cpu {
         self.cores
     }
 
-    pub fn wait(&self) -> Wait<'_> {
-        self.gate.wait_within(&[])
+    pub fn expected_wait(&self) -> Wait<'_> {
+        self.gate.expected_wait(&[])
     }
 
-    pub fn slow_wait(&self) -> Wait<'_> {
-        self.gate.wait_within(&[&self.slow])
+    pub fn expected_slow_wait(&self) -> Wait<'_> {
+        self.gate.expected_wait(&[&self.slow])
     }
 
     /// For work of a few milliseconds, such as a query.

@@ -141,7 +141,7 @@ impl Door {
         let shares = self.keys.get(&job.caller.grant.name).into_iter().chain(uses_model.then_some(&self.model_jobs));
         let shares: Vec<_> = shares.collect();
         let forecast = |inbound| forecast::check(&self.services, &job, &name, uses_model, inbound);
-        forecast(Some(self.gate.wait_within(&shares)))?;
+        forecast(Some(self.gate.expected_wait(&shares)))?;
         let permit = self.gate.admit_within(&shares, job.deadline).await?;
         // The wait may have been longer than its forecast.
         forecast(None)?;

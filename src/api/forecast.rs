@@ -22,8 +22,8 @@ pub fn check(services: &Services, job: &Job, name: &str, uses_model: bool, inbou
     };
     // Retrieval searches and then packs. With a model, it first plans and later judges.
     let model_turns = if name == "retrieve" { 2 } else { 1 };
-    let mut waits = vec![services.cpu.wait().times(2), services.cpu.slow_wait().times(slow_turns)];
-    waits.extend(services.llm.iter().filter(|_| uses_model).map(|llm| llm.wait(job).times(model_turns)));
+    let mut waits = vec![services.cpu.expected_wait().times(2), services.cpu.expected_slow_wait().times(slow_turns)];
+    waits.extend(services.llm.iter().filter(|_| uses_model).map(|llm| llm.expected_wait(job).times(model_turns)));
     waits.extend(inbound);
     let total: Duration = waits.iter().map(|wait| wait.time).sum();
     match waits.iter().max_by_key(|wait| wait.time) {

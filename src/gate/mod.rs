@@ -84,7 +84,7 @@ impl Gate {
     /// Takes a slot of each share and then of the gate, so that work over its share waits out of others' way.
     pub async fn admit_within(&self, shares: &[&Share], deadline: Instant) -> Result<Permit> {
         let arrived = Instant::now();
-        let levels = || shares.iter().copied().chain([&self.whole]);
+        let levels = || self.levels(shares);
         let mut slots: Vec<_> = levels().map_while(|level| level.slots.clone().try_acquire_owned().ok()).collect();
         if slots.len() <= shares.len() {
             let seats: Result<Vec<_>, _> = levels().map(|level| level.seats.try_acquire()).collect();
@@ -106,9 +106,8 @@ impl Gate {
         Ok(Permit { _in_flight: Counted::new(&self.in_flight), _slots: slots, waited })
     }
 
-    pub fn wait_within(&self, shares: &[&Share]) -> Wait<'_> {
-        let levels = shares.iter().copied().chain([&self.whole]);
-        Wait { gate: self, time: levels.map(|level| level.pace.expected_wait()).sum() }
+    pub fn expected_wait(&self, shares: &[&Share]) -> Wait<'_> {
+        Wait { gate: self, time: self.levels(shares).map(|level| level.pace.expected_wait()).sum() }
     }
 
     /// Sheds a job that could not get through in time.
@@ -116,6 +115,10 @@ impl Gate {
         self.shed_expired.inc();
         let cause = format!("the {} queue is too long: this job would wait about {} ms", self.name, wait.as_millis());
         Error::new(Code::Overloaded, format!("{cause}; try again shortly, or raise `deadline_ms`")).retry_after(RETRY)
+    }
+
+    fn levels<'a>(&'a self, shares: &'a [&Share]) -> impl Iterator<Item = &'a Share> {
+        shares.iter().copied().chain([&self.whole])
     }
 
     fn full(&self) -> Error {

@@ -79,9 +79,9 @@ impl Llm {
     }
 
     /// For a new session's first call.
-    pub fn wait(&self, job: &Job) -> Wait<'_> {
+    pub fn expected_wait(&self, job: &Job) -> Wait<'_> {
         let key = self.0.allowance(job);
-        self.0.gate.wait_within(&[&key.line, &key.share])
+        self.0.gate.expected_wait(&[&key.line, &key.share])
     }
 
     pub fn session(&self, job: &Job) -> Session {

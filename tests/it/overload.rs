@@ -20,7 +20,7 @@ async fn cpu_backlog(services: &Services, is_slow: bool) -> JoinHandle<()> {
         let task = async |_| if is_slow { cpu.run_slow(&job, work).await } else { cpu.run(&job, work).await };
         futures::future::join_all((0..10_000).map(task)).await;
     });
-    eventually("the backlog is known", async || services.cpu.slow_wait().time > Duration::from_secs(20)).await;
+    eventually("the backlog is known", async || services.cpu.expected_slow_wait().time > Duration::from_secs(20)).await;
     backlog
 }
 
