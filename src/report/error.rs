@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::EnumIter;
 
 use crate::text::{FilterError, Masked};
@@ -16,7 +16,7 @@ const MAX_DETAIL_BYTES: usize = 2000;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why something could not be done. Serialised, it is a problem's `code` and an outcome's `reason`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, EnumIter)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumIter)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Code {

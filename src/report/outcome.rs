@@ -1,13 +1,13 @@
 //! How a job, or one part of it, went. "Nothing matched" and "could not look" are different values.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::error::fit_to_show;
 use super::{Code, Error, Reason};
 
 /// A closed set: no release adds to it.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Ok,
@@ -18,7 +18,7 @@ pub enum Outcome {
 }
 
 /// One thing that could not be seen.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Gap {
     /// A stable word. New ones may be added.
     #[schema(value_type = String)]
@@ -33,7 +33,7 @@ pub struct Gap {
 }
 
 /// An outcome with its explanation. Replies flatten it into themselves.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Report {
     pub outcome: Outcome,
     /// A stable word, present with `partial`, `error` and `skipped`. New ones may be added.
@@ -47,7 +47,7 @@ pub struct Report {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after_secs: Option<u64>,
     /// Everything that was missed. `reason` is that of the first.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<Gap>,
 }
 

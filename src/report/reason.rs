@@ -1,11 +1,11 @@
 //! The stable words for why something is missing. `docs/api.md` lists each, in the sentence that it has here.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use strum::{EnumIter, EnumMessage, IntoEnumIterator};
 
 use super::Code;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, EnumIter, EnumMessage)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumIter, EnumMessage)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// A repository was read at the last commit seen, because the newest could not be had.

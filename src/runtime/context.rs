@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use utoipa::ToSchema;
@@ -63,7 +63,7 @@ pub struct Costs {
 pub struct Tally(AtomicU64);
 
 /// What a request cost. A call that several requests shared counts for the one that began it.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     pub github_calls: u64,
     pub llm_calls: u64,

@@ -1,12 +1,12 @@
 //! What a reply says of a text that it changed.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Masked;
 
 /// Where text differs from what its author wrote.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[schema(as = TextMarks)]
 pub struct Marks {
     /// A credential is masked, or part of a secret file is left out.
