@@ -19,6 +19,22 @@ pub trait Corpus {
 
     /// Part of the text that a file's chunks point into.
     fn text(&self, file: usize, bytes: Range<usize>) -> Result<&str>;
+
+    /// Given if its files were picked from more, among which a word's rarity is then judged.
+    fn statistics(&self) -> Option<&Statistics> {
+        None
+    }
+}
+
+/// Of all the files that a request covers.
+#[derive(Debug, Clone, Default)]
+pub struct Statistics {
+    pub files: u64,
+    pub chunks: u64,
+    /// The sum of every chunk's `body_terms`.
+    pub body_terms: u64,
+    /// How many files have each [`Field::Body`] term of [`super::lookups`].
+    pub files_with: HashMap<String, u64>,
 }
 
 #[derive(Debug, Clone, Copy)]

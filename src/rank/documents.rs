@@ -1,16 +1,11 @@
 //! Ranks a few texts that have no index, such as those a search of GitHub brings.
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use memchr::memmem;
 
-use super::analysis::{Analysis, Field};
-use super::corpus::{Catalog, Corpus, Posting};
 use super::select::ranked;
-use super::{Hit, Question};
-use crate::report::Result;
+use super::{Analysis, Hit, Question, Texts};
 use crate::syntax;
 use crate::text::forms::plain;
 use crate::text::role::Role;
@@ -37,28 +32,34 @@ pub struct Prose {
 
 /// The best `limit` hits, each with its document's index.
 pub fn documents(question: &Question, documents: &[Document], limit: usize) -> Vec<(usize, Hit)> {
-    let mut corpus = Texts::new(question);
+    let (mut corpus, mut indexes) = (Texts::default(), Vec::new());
     let (mut parsed, mut read) = (0, 0);
     for index in most_promising(question, documents) {
         let Document { path, text, lossy } = &documents[index];
-        if read >= READ_BYTES && corpus.texts.len() >= limit {
+        if read >= READ_BYTES && indexes.len() >= limit {
             break;
         }
         let parse = syntax::is_parsed(path) && (parsed == 0 || parsed + text.len() <= PARSED_BYTES);
         parsed += if parse { text.len() } else { 0 };
         read += text.len();
-        corpus.add(index, path, text, *lossy, |text| Analysis::of(path, text, parse));
+        let text = Masked::new(&**text);
+        let mut analysis = Analysis::of(path, &text, parse);
+        analysis.layout.lossy = *lossy;
+        corpus.add(path, "", text, analysis);
+        indexes.push(index);
     }
-    corpus.search(question, limit, usize::MAX)
+    search(&corpus, &indexes, question, limit, usize::MAX)
 }
 
 /// The best passage of each of the best `limit` texts, with the text's index.
 pub fn prose(question: &Question, texts: &[Prose], limit: usize) -> Vec<(usize, Hit)> {
-    let mut corpus = Texts::new(question);
-    for (index, Prose { title, text }) in texts.iter().enumerate() {
-        corpus.add(index, "", text, false, |text| Analysis::of_prose(&Masked::new(title), text));
+    let mut corpus = Texts::default();
+    for Prose { title, text } in texts {
+        let text = Masked::new(&**text);
+        let analysis = Analysis::of_prose(&Masked::new(title), &text);
+        corpus.add("", "", text, analysis);
     }
-    corpus.search(question, limit, 1)
+    search(&corpus, &Vec::from_iter(0..texts.len()), question, limit, 1)
 }
 
 /// Orders whole files by how often the question's terms occur in them as plain substrings.
@@ -82,61 +83,8 @@ fn most_promising(question: &Question, documents: &[Document]) -> Vec<usize> {
     order
 }
 
-/// A corpus in memory, for one question.
-struct Texts {
-    catalog: Catalog,
-    /// Each with the index that the caller knows it by.
-    texts: Vec<(usize, Masked)>,
-    /// Of the body, only the question's terms are kept.
-    postings: [HashMap<String, Vec<Posting>>; Field::ALL.len()],
-}
-
-impl Texts {
-    fn new(question: &Question) -> Self {
-        let mut postings: [HashMap<_, _>; Field::ALL.len()] = Default::default();
-        postings[Field::Body as usize].extend(question.terms.iter().map(|term| (term.text.clone(), Vec::new())));
-        Self { catalog: Catalog::default(), texts: Vec::new(), postings }
-    }
-
-    fn add(&mut self, index: usize, path: &str, text: &str, lossy: bool, analyse: impl FnOnce(&Masked) -> Analysis) {
-        let text = Masked::new(text);
-        let Analysis { mut layout, cells, terms } = analyse(&text);
-        layout.lossy = lossy;
-        let first = self.catalog.add(path.into(), Arc::new(layout));
-        self.texts.push((index, cells.unwrap_or(text)));
-        for (chunk, fields) in (first..).zip(&terms) {
-            for ((field, postings), terms) in Field::ALL.into_iter().zip(&mut self.postings).zip(fields) {
-                for term in terms.split_terminator(' ') {
-                    let list = match field {
-                        Field::Body => postings.get_mut(term),
-                        _ => Some(postings.entry(term.into()).or_default()),
-                    };
-                    let Some(list) = list else { continue };
-                    match list.last_mut().filter(|last| last.chunk == chunk) {
-                        Some(last) => last.count += 1,
-                        None => list.push(Posting { chunk, count: 1 }),
-                    }
-                }
-            }
-        }
-    }
-
-    fn search(&self, question: &Question, limit: usize, per_file: usize) -> Vec<(usize, Hit)> {
-        let hits = ranked(self, question, &Filter::default(), limit, per_file).expect("reading memory cannot fail");
-        hits.into_iter().map(|(file, hit)| (self.texts[file].0, hit)).collect()
-    }
-}
-
-impl Corpus for Texts {
-    fn catalog(&self) -> &Catalog {
-        &self.catalog
-    }
-
-    fn postings(&self, field: Field, term: &str) -> Result<Vec<Posting>> {
-        Ok(self.postings[field as usize].get(term).cloned().unwrap_or_default())
-    }
-
-    fn text(&self, file: usize, bytes: Range<usize>) -> Result<&str> {
-        Ok(&self.texts[file].1[bytes])
-    }
+/// `indexes` are those by which the caller knows the corpus's files.
+fn search(corpus: &Texts, indexes: &[usize], question: &Question, limit: usize, per_file: usize) -> Vec<(usize, Hit)> {
+    let hits = ranked(corpus, question, &Filter::default(), limit, per_file).expect("reading memory cannot fail");
+    hits.into_iter().map(|(file, hit)| (indexes[file], hit)).collect()
 }

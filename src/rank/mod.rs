@@ -8,20 +8,24 @@ mod corpus;
 mod documents;
 mod excerpt;
 mod frames;
+mod lookups;
 mod prior;
 mod question;
 mod score;
 mod select;
+mod texts;
 mod vocabulary;
 
 use std::collections::BTreeMap;
 
 pub use analysis::{Analysis, Field, Layout};
-pub use corpus::{Catalog, Corpus, Posting};
+pub use corpus::{Catalog, Corpus, Posting, Statistics};
 pub use documents::{Document, Prose, documents, prose};
 pub use excerpt::best_lines;
+pub use lookups::{Lookup, lookups};
 pub use question::Question;
 pub use select::search;
+pub use texts::Texts;
 
 use crate::text::Masked;
 

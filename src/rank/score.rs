@@ -104,19 +104,26 @@ impl<'a> Scores<'a> {
     /// Returns the most that the term can add to the signal of a chunk's text.
     fn add_term(&mut self, corpus: &impl Corpus, term: &Term) -> Result<f32> {
         let catalog = self.catalog;
-        let (chunk_count, file_count) = (catalog.chunks.len() as f32, catalog.files.len() as f32);
+        let (chunk_count, file_count, body_terms) = match corpus.statistics() {
+            Some(all) => (all.chunks.max(1) as f32, all.files.max(1) as f32, all.body_terms),
+            None => (catalog.chunks.len() as f32, catalog.files.len() as f32, catalog.body_terms),
+        };
         let body = corpus.postings(Field::Body, &term.text)?;
         let in_files = count_by_file(catalog, &body);
-        let among_chunks = rarity(body.len(), chunk_count + UNSEEN_CHUNKS);
-        let among_files = rarity(in_files.len(), file_count + UNSEEN_FILES);
+        let outside = corpus.statistics().and_then(|all| all.files_with.get(&term.text));
+        let files = outside.map_or(0, |files| *files as usize).max(in_files.len());
+        // Files that are not here are taken to hold the term in as many chunks as those that are.
+        let chunks = (files * body.len().max(1) / in_files.len().max(1)).min(chunk_count as usize);
+        let among_chunks = rarity(chunks, chunk_count + UNSEEN_CHUNKS);
+        let among_files = rarity(files, file_count + UNSEEN_FILES);
         let worth = term.weight * among_chunks.midpoint(among_files);
 
-        let usual = catalog.body_terms.max(1) as f32 / chunk_count;
+        let usual = body_terms.max(1) as f32 / chunk_count;
         for &Posting { chunk, count } in &body {
             let length = f32::from(catalog.chunks[chunk as usize].body_terms) / usual;
             self.chunks[chunk as usize].text += worth * saturate(count, length, CHUNK_K1, CHUNK_B);
         }
-        let usual = catalog.body_terms.max(1) as f32 / file_count;
+        let usual = body_terms.max(1) as f32 / file_count;
         for (file, count) in in_files {
             let length = catalog.files[file].body_terms as f32 / usual;
             self.files[file].text += WHOLE_FILE * worth * saturate(count, length, FILE_K1, FILE_B);

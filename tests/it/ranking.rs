@@ -6,6 +6,7 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
+use sluice::internal::{Analysis, Field, Filter, Masked, Statistics, Texts, lookups, search};
 use sluice::internal::{Document, Hit, Prose, Question, best_lines, documents, prose, tokens};
 use unicode_normalization::char::is_combining_mark;
 
@@ -152,6 +153,21 @@ fn each_thread_gives_one_passage_and_a_title_is_enough() {
         .collect();
     found.sort();
     assert_eq!(found, [(0, 3), (2, 1)]);
+}
+
+#[test]
+fn a_few_files_are_ranked_by_what_is_rare_among_all() {
+    let question = Question::new(&"parcel stamp".into());
+    assert!(lookups(&question).iter().any(|it| it.field == Field::Body && it.term == "stamp"));
+    for (rare, common, best) in [("parcel", "stamp", "a.py"), ("stamp", "parcel", "b.py")] {
+        let files_with = [(rare.into(), 2), (common.into(), 900)].into();
+        let mut corpus = Texts::among(Statistics { files: 1000, chunks: 5000, body_terms: 400_000, files_with });
+        for (path, text) in [("a.py", "print(parcel)"), ("b.py", "print(stamp)")] {
+            let text = Masked::new(text);
+            corpus.add(path, "", text.clone(), Analysis::of(path, &text, true));
+        }
+        assert_eq!(search(&corpus, &question, &Filter::default(), 1).unwrap()[0].1.path, best);
+    }
 }
 
 fn any_text() -> impl Strategy<Value = String> {

@@ -1,0 +1,44 @@
+//! What a first stage should look for, in an index of whole files, to find those that are worth ranking.
+
+use super::Question;
+use super::analysis::{Field, title};
+use crate::text::terms;
+
+/// What a match in each field counts for, beside one in a file's text.
+const FIELDS: [(Field, f32); 4] = [(Field::Body, 1.0), (Field::Names, 0.5), (Field::File, 1.0), (Field::Folder, 0.25)];
+const DEFINITION: f32 = 1.0;
+/// For a name that is the whole question, and for the file of a trace's frame.
+const DECISIVE: f32 = 4.0;
+const MAX_FRAMES: usize = 8;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Lookup {
+    pub field: Field,
+    pub term: String,
+    /// What the term's BM25 in that field is multiplied by.
+    pub weight: f32,
+}
+
+/// A file's score in the first stage is the sum over these. No field has a term twice.
+pub fn lookups(question: &Question) -> Vec<Lookup> {
+    let mut found: Vec<Lookup> = Vec::new();
+    let mut add = |field, term: &str, weight| match found.iter_mut().find(|it| it.field == field && it.term == term) {
+        Some(known) => known.weight += weight,
+        None => found.push(Lookup { field, term: term.into(), weight }),
+    };
+    for term in &question.terms {
+        for (field, weight) in FIELDS {
+            add(field, &term.text, weight * term.weight);
+        }
+    }
+    for symbol in &question.symbols {
+        let weight = if question.is_symbol { DECISIVE } else { DEFINITION };
+        add(Field::Symbol, &symbol.name.to_lowercase(), weight * symbol.certainty);
+    }
+    for frame in question.frames.iter().filter(|frame| !frame.is_runtime()).take(MAX_FRAMES) {
+        if let Some(name) = terms::of(title(&frame.path).1).split_terminator(' ').next() {
+            add(Field::File, name, DECISIVE);
+        }
+    }
+    found
+}
