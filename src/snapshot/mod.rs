@@ -20,6 +20,7 @@ mod pattern;
 mod references;
 mod registry;
 pub mod remote;
+mod roles;
 mod segment;
 mod shortfall;
 mod source;
@@ -44,6 +45,7 @@ pub use unsearched::Unsearched;
 
 use crate::rank::{self, Catalog, Corpus, Field, Hit, Posting, Question};
 use crate::report::Result;
+use crate::text::role::Attributes;
 use crate::text::{Filter, Masked};
 
 /// Marks a segment's chunk whose file is not in this snapshot.
@@ -108,22 +110,24 @@ pub struct Snapshot {
     stored: Vec<(usize, usize)>,
     /// For each segment, the catalog's number for each of its chunks.
     chunk_numbers: Vec<Vec<u32>>,
+    attributes: Attributes,
 }
 
 impl Snapshot {
     fn new(folder: PathBuf, manifest: Manifest, segments: Vec<Arc<Segment>>) -> Self {
         let mut chunk_numbers: Vec<_> = segments.iter().map(|segment| vec![GONE; segment.chunk_count()]).collect();
         let (mut catalog, mut stored) = (Catalog::default(), Vec::new());
+        let attributes = roles::attributes(&manifest, &segments);
         for place in &manifest.places {
             let &Place::Stored { segment, file } = place else { continue };
             let record = &segments[segment].files[file];
-            let first = catalog.add(record.path.clone(), record.layout.clone());
+            let first = catalog.add(record.path.clone(), roles::layout(&attributes, &segments[segment], file));
             for (slot, number) in chunk_numbers[segment][record.chunks()].iter_mut().zip(first..) {
                 *slot = number;
             }
             stored.push((segment, file));
         }
-        Self { folder, manifest, segments, catalog, stored, chunk_numbers }
+        Self { folder, manifest, segments, catalog, stored, chunk_numbers, attributes }
     }
 
     /// The commit, or a digest of a local folder's state.

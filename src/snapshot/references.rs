@@ -89,7 +89,7 @@ impl Snapshot {
             let stored = if (0..wanted.len()).any(|at| may_use(&at)) { self.text(&entry.path)? } else { None };
             let Some(stored) = stored.filter(|stored| names.is_match(&*stored.text)) else { continue };
             let (path, text) = (&*entry.path, &*stored.text);
-            let file = File { path, text, role: Role::of(path, text), is_redacted: stored.text.is_redacted() };
+            let file = File { path, text, role: self.role(path), is_redacted: stored.text.is_redacted() };
             for at in
                 (0..wanted.len()).filter(may_use).filter(|_| !matches!(file.role, Role::Generated | Role::Vendored))
             {

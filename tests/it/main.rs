@@ -43,6 +43,7 @@ mod reading;
 mod refusals;
 mod reranker;
 mod retrieve;
+mod roles;
 mod score;
 mod searches;
 mod service;

@@ -14,11 +14,13 @@ use crate::github::transport::{Batch, Request, Transport};
 use crate::github::trees::Trees;
 use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::{Portion, RequestContext};
+use crate::text::role::Attributes;
 
 /// Where GitHub's two lists of files stop.
 const MAX_COMPARED: usize = 300;
 const MAX_LISTED: usize = 3000;
-const PATHS_A_QUERY: usize = 300;
+/// Both versions of 150 files, and a `.gitattributes` for some of their folders.
+const PATHS_A_QUERY: usize = 350;
 
 pub struct Comparison {
     pub merge_base: Option<String>,
@@ -52,6 +54,8 @@ pub struct Located {
 #[serde(rename_all = "camelCase")]
 struct Object {
     is_binary: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -84,6 +88,11 @@ impl Located {
     /// Not known without a token.
     pub fn is_binary(&self) -> Option<bool> {
         self.object.as_ref()?.is_binary
+    }
+
+    /// Only of a `.gitattributes`, and only with a token.
+    pub fn text(&self) -> Option<&str> {
+        self.object.as_ref()?.text.as_deref()
     }
 }
 
@@ -191,8 +200,9 @@ async fn query_entries(
         let commit = batch.variable('c', "GitObjectID", places[0].0);
         fields += &format!("{}: object(oid: {commit}) {{ ... on Commit {{ ", &commit[1..]);
         for (_, path) in places {
+            let text = if Attributes::is_file(path) { "object { ... on Blob { text } }" } else { "" };
             let path = batch.variable('p', "String", *path);
-            fields += &format!("{}: file(path: {path}) {{ ...Entry }} ", &path[1..]);
+            fields += &format!("{}: file(path: {path}) {{ ...Entry {text} }} ", &path[1..]);
         }
         fields += "} } ";
     }

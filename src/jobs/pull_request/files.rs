@@ -7,7 +7,7 @@ use crate::report::{Reason, Report};
 use crate::syntax::diff::{Change, FILE_MODE, FileVersion};
 use crate::syntax::manifests::{Kind, Manifest};
 use crate::text::content::{self, classify, is_secret_path, may_be_key};
-use crate::text::role::Role;
+use crate::text::role::{Attributes, Declared, Role};
 use crate::upstream::Key;
 
 /// Any other file is read to find out, because git also takes UTF-16 for binary.
@@ -20,6 +20,7 @@ pub struct File {
     pub change: Change,
     pub content: Content,
     pub role: Role,
+    declared: Declared,
     /// What its name makes it at the merge base and at the head.
     pub manifests: [Option<Manifest>; 2],
     /// GitHub says that a version of it is binary.
@@ -41,7 +42,7 @@ pub type Sides = [Option<Located>; 2];
 
 impl File {
     /// A file whose texts are worth fetching starts with two empty ones. `unlocated` says why a side may be missing.
-    pub fn new(listed: ListedFile, sides: &Sides, unlocated: &Report) -> Self {
+    pub fn new(listed: ListedFile, sides: &Sides, unlocated: &Report, attributes: &Attributes) -> Self {
         let paths = listed.paths();
         let [old, new] = [0, 1].map(|side| {
             let (mode, id) = sides[side].as_ref().map_or((FILE_MODE, None), |it| (it.mode, Some(it.oid.clone())));
@@ -66,7 +67,16 @@ impl File {
         } else {
             Content::Texts(Default::default())
         };
-        Self { role: Role::of(&listed.filename, ""), listed, change, content, manifests, seems_binary }
+        let declared = attributes.of(&listed.filename);
+        Self {
+            role: Role::given(declared, &listed.filename, ""),
+            declared,
+            listed,
+            change,
+            content,
+            manifests,
+            seems_binary,
+        }
     }
 
     /// A key, or a generator's notice, shows only in the text.
@@ -77,7 +87,7 @@ impl File {
                 let old_path = self.listed.previous_filename.as_ref().unwrap_or(path);
                 let sides = [classify(old_path, old), classify(path, new)];
                 if let content::Content::Text(decoded) = &sides[usize::from(self.change.new.is_some())] {
-                    self.role = Role::of(path, &decoded.text);
+                    self.role = Role::given(self.declared, path, &decoded.text);
                 }
                 if sides.contains(&content::Content::Withheld) {
                     self.content = Content::Withheld;
@@ -119,7 +129,7 @@ impl File {
             Content::Withheld => format!("withheld {additions} {deletions}"),
             Content::Unread(why) => format!("{why:?} {additions} {deletions} {}", patch.as_deref().unwrap_or_default()),
         };
-        format!("{:?} {status} {} {content}", self.change, self.seems_binary)
+        format!("{:?} {status} {} {:?} {content}", self.change, self.seems_binary, self.role)
     }
 }
 

@@ -40,7 +40,7 @@ pub async fn changed_files(
     let repo = pull.readable(cx).await?;
     let mut comparison = pull.files(cx).await?;
     comparison.files.retain(|file| file.paths()[1].is_some_and(&wanted));
-    let sides = locate(cx, &pull, comparison.merge_base.as_deref(), &comparison.files).await?;
+    let (sides, _) = locate(cx, &pull, comparison.merge_base.as_deref(), &comparison.files, &[]).await?;
 
     let (mut files, mut fetches, mut bytes) = (Vec::new(), Vec::new(), 0);
     let mut links = Vec::new();

@@ -3,6 +3,7 @@
 //! The metadata comes first and fixes the head commit. The files, the conversation and the checks are then read side by
 //! side, each with an outcome of its own, and `page` cuts the whole down to the caller's budget.
 
+mod attributes;
 mod changes;
 mod diffs;
 mod files;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 
+use super::attributes;
 use super::files::{Content, File, Sides};
 use crate::config::MB;
 use crate::github::pull::{Comparison, ListedFile, Located, Pull};
@@ -16,7 +17,7 @@ use crate::runtime::{Portion, RequestContext, Stop};
 use crate::syntax::diff::{MAX_LINES, SUBMODULE_MODE, count_lines};
 use crate::text::Filter;
 use crate::text::language::Language;
-use crate::text::role::Role;
+use crate::text::role::{Attributes, Role};
 
 /// How much text one pull request may bring into memory, and as much again of lock files. The remaining files get
 /// GitHub's own hunks.
@@ -39,27 +40,36 @@ pub struct Files {
 }
 
 pub async fn load(services: &Services, cx: &RequestContext, pull: &Pull, paths: &Filter) -> Result<Files> {
-    let Comparison { merge_base, mut files, gaps } = pull.files(cx).await?;
+    let Comparison { merge_base, mut files, mut gaps } = pull.files(cx).await?;
     let (listed, paths) = (files.len(), paths.clone());
     let choose = move || {
         files.retain(|file| file.paths().iter().flatten().any(|path| paths.allows(path)));
-        files.sort_by_cached_key(|file| (rank(Role::of(&file.filename, "")), file.filename.clone()));
-        files
+        files.sort_by(|a, b| a.filename.cmp(&b.filename));
+        let declaring = Attributes::files_for(files.iter().map(|file| file.filename.as_str()));
+        let declaring = Vec::from_iter(declaring.take(attributes::MAX_FOLDERS));
+        (files, declaring)
     };
-    let files = services.cpu.run(cx, choose).await?;
+    let (files, declaring) = services.cpu.run(cx, choose).await?;
 
     // If contents are slow to come, there is still time to send GitHub's hunks.
     let fetching = &cx.portion(Portion::LastStep).impatient();
-    let (sides, unlocated) = match locate(fetching, pull, merge_base.as_deref(), &files).await {
-        Ok(sides) if merge_base.is_none() => (sides, Report::skipped(Reason::NoContent, "the merge base is not known")),
-        Ok(sides) => (sides, Report::failed(&Error::upstream("GitHub's tree does not list the file"))),
-        Err(error) => (vec![Sides::default(); files.len()], Report::failed(&error)),
+    let ((sides, declaring), unlocated) = match locate(fetching, pull, merge_base.as_deref(), &files, &declaring).await
+    {
+        Ok(found) if merge_base.is_none() => (found, Report::skipped(Reason::NoContent, "the merge base is not known")),
+        Ok(found) => (found, Report::failed(&Error::upstream("GitHub's tree does not list the file"))),
+        Err(error) => ((vec![Sides::default(); files.len()], Vec::new()), Report::failed(&error)),
     };
+    let attributes = attributes::read(services, fetching, pull, declaring).await.unwrap_or_else(|error| {
+        gaps.push(Gap { detail: format!("`.gitattributes` was not read: {error}"), ..Gap::from(&error) });
+        Attributes::default()
+    });
     let describe = move || {
-        let files = files.into_iter().zip(&sides).map(|(listed, sides)| File::new(listed, sides, &unlocated));
-        (files.collect::<Vec<_>>(), sides)
+        let describe = |(listed, sides)| (File::new(listed, &sides, &unlocated, &attributes), sides);
+        let mut files = Vec::from_iter(files.into_iter().zip(sides).map(describe));
+        files.sort_by_key(|(file, _)| rank(file.role));
+        files.into_iter().unzip()
     };
-    let (mut files, sides) = services.cpu.run(cx, describe).await?;
+    let (mut files, sides): (Vec<File>, Vec<Sides>) = services.cpu.run(cx, describe).await?;
     if files.iter().any(|file| matches!(file.content, Content::Texts(_))) {
         read(&services.github, fetching, &pull.readable(cx).await?, &mut files, &sides).await;
     }
@@ -81,13 +91,14 @@ pub async fn load(services: &Services, cx: &RequestContext, pull: &Pull, paths: 
     Ok(Files { merge_base, files, listed, gaps })
 }
 
-/// At the merge base, if that is known, and at the head.
+/// The files at the merge base, if that is known, and at the head; and those of the `others` that the head has.
 pub async fn locate(
     cx: &RequestContext,
     pull: &Pull,
     merge_base: Option<&str>,
     files: &[ListedFile],
-) -> Result<Vec<Sides>> {
+    others: &[String],
+) -> Result<(Vec<Sides>, Vec<(String, Located)>)> {
     let (mut slots, mut places) = (Vec::new(), Vec::new());
     for (side, commit) in [merge_base, Some(&pull.metadata.head_sha)].into_iter().enumerate() {
         for (at, place) in files.iter().enumerate().filter_map(|(at, file)| Some((at, commit.zip(file.paths()[side])?)))
@@ -96,11 +107,12 @@ pub async fn locate(
             places.push(place);
         }
     }
-    let mut sides = vec![Sides::default(); files.len()];
-    for (located, (at, side)) in pull.locate(cx, &places).await?.into_iter().zip(slots) {
+    places.extend(others.iter().map(|path| (pull.metadata.head_sha.as_str(), path.as_str())));
+    let (mut sides, mut found) = (vec![Sides::default(); files.len()], pull.locate(cx, &places).await?.into_iter());
+    for ((at, side), located) in slots.into_iter().zip(&mut found) {
         sides[at][side] = located;
     }
-    Ok(sides)
+    Ok((sides, others.iter().zip(found).filter_map(|(path, located)| Some((path.clone(), located?))).collect()))
 }
 
 fn rank(role: Role) -> u8 {

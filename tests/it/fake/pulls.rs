@@ -143,9 +143,11 @@ impl Pull {
                     commit = name;
                     continue;
                 }
-                let file = repo.commit(variables[commit].as_str()?)?.1.get(value.as_str()?)?;
+                commits[commit][name] = Value::Null;
+                let Some(file) = repo.commit(variables[commit].as_str()?)?.1.get(value.as_str()?) else { continue };
+                let text = value.as_str()?.ends_with(".gitattributes").then(|| String::from_utf8_lossy(&file.bytes));
                 commits[commit][name] = json!({"mode": u32::from_str_radix(file.mode, 8).ok()?, "oid": file.sha(),
-                    "size": file.bytes.len(), "object": {"isBinary": file.bytes.contains(&0)}});
+                    "size": file.bytes.len(), "object": {"isBinary": file.bytes.contains(&0), "text": text}});
             }
             Some(json!({"data": {"r0": commits}}))
         } else if query.starts_with("query LinkedIssues") {
