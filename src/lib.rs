@@ -10,6 +10,8 @@ mod catalog;
 mod cli;
 mod config;
 mod github;
+#[allow(dead_code, unused_imports)]
+mod index;
 mod jobs;
 mod providers;
 mod rank;

@@ -50,6 +50,7 @@ fn status(code: Code) -> StatusCode {
         | Code::ModelStreamBroken
         | Code::AccountExhausted => StatusCode::BAD_GATEWAY,
         Code::Overloaded | Code::Indexing | Code::Draining | Code::DiskFull => StatusCode::SERVICE_UNAVAILABLE,
+        Code::IndexUnavailable => StatusCode::SERVICE_UNAVAILABLE,
         Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
     }
 }

@@ -57,6 +57,7 @@ pub struct Settings {
     pub github: GitHubSettings,
     pub snapshot: SnapshotSettings,
     pub cache: CacheSettings,
+    pub index: IndexSettings,
     pub llm: LlmSettings,
     pub web: WebSettings,
     pub rerank: RerankSettings,
@@ -174,6 +175,13 @@ section!(CacheSettings {
     shared_archive_max_mb: u64 = 128,
     shared_ttl_secs: u64 = 3600,
     share_private: bool = false,
+});
+
+section!(IndexSettings {
+    url: Option<Url> = None,
+    name: String = "sluice".into(),
+    username: Option<String> = None,
+    password: Option<Secret> = None,
 });
 
 impl CacheSettings {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::{Settings, SettingsError};
+use super::{IndexSettings, Settings, SettingsError};
 
 /// Keeps every count and duration far from overflow, whatever its unit.
 const LARGEST: u64 = 1_000_000_000;
@@ -25,6 +25,7 @@ const MAY_BE_ZERO: [&str; 9] = [
 pub fn check(settings: &Settings) -> Result<(), SettingsError> {
     check_numbers_and_urls(settings)?;
     check_keys(settings)?;
+    check_index(&settings.index)?;
     check_repositories(settings)?;
     let Settings { server, github, .. } = settings;
     require(server.max_buffered_mb >= server.max_body_mb, "server.max_buffered_mb", "it is below `max_body_mb`")?;
@@ -87,6 +88,18 @@ fn check_repositories(settings: &Settings) -> Result<(), SettingsError> {
         }
     }
     Ok(())
+}
+
+fn check_index(IndexSettings { url, name, username, password }: &IndexSettings) -> Result<(), SettingsError> {
+    let is_plain = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit();
+    let is_name =
+        name.len() <= 200 && name.starts_with(is_plain) && name.chars().all(|it| is_plain(it) || "-_.".contains(it));
+    require(is_name, "index.name", "it starts with a small letter or a digit, and has only those, `-`, `_` and `.`")?;
+    let has_login = url.as_ref().is_some_and(|url| !url.username().is_empty() || url.password().is_some());
+    require(!has_login, "index.url", "give its login as `index.username` and `index.password`")?;
+    require(username.is_none() || password.is_some(), "index.password", "`index.username` needs it")?;
+    require(password.is_none() || username.is_some(), "index.username", "`index.password` needs it")?;
+    require(username.is_none() || url.is_some(), "index.url", "`index.username` needs it")
 }
 
 fn check_keys(settings: &Settings) -> Result<(), SettingsError> {

@@ -9,6 +9,7 @@ use super::memo::Memo;
 use crate::catalog::Catalog;
 use crate::config::{Settings, SettingsError};
 use crate::github::GitHub;
+use crate::index::Index;
 use crate::providers::llm::Llm;
 use crate::providers::rerank::Reranker;
 use crate::providers::web::Web;
@@ -31,6 +32,7 @@ pub struct Services {
     pub upstream: Upstream,
     pub github: Arc<GitHub>,
     pub catalog: Catalog,
+    pub index: Index,
     pub llm: Option<Llm>,
     pub web: Option<Web>,
     pub reranker: Option<Reranker>,
@@ -62,6 +64,7 @@ impl Services {
             github_search: Gate::new("github_search", settings.github.max_concurrent, INNER_QUEUE, &metrics),
             memo: Memo::new(&settings.cache, &cpu),
             catalog: Catalog::new(&settings, &github, snapshots, &cpu)?,
+            index: Index::new(&settings, &upstream, &cpu)?,
             llm,
             web: Web::new(&settings, &upstream, &cpu)?,
             reranker: Reranker::new(&settings, &upstream, &cpu)?,

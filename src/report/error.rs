@@ -66,6 +66,8 @@ pub enum Code {
     Draining,
     /// The disk that holds the cache has no room.
     DiskFull,
+    /// OpenSearch, which holds the index of the watched repositories, cannot be used.
+    IndexUnavailable,
     /// The deadline passed first.
     DeadlineExceeded,
     /// The job has used its `max_total_tokens`.

@@ -33,6 +33,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use disk::FORMAT;
 pub use grep::{GrepOptions, Search};
 use manifest::{Manifest, Place};
 pub use pattern::Pattern;

@@ -30,18 +30,20 @@ pub enum Service {
     Web,
     Llm,
     Rerank,
+    Index,
 }
 
 impl Service {
-    pub(super) const COUNT: usize = 5;
+    pub(super) const COUNT: usize = 6;
 
     pub(super) fn label(self) -> &'static str {
-        ["github", "github_download", "web", "llm", "rerank"][self as usize]
+        ["github", "github_download", "web", "llm", "rerank", "index"][self as usize]
     }
 
     /// As it reads in a sentence.
     pub fn name(self) -> &'static str {
-        ["GitHub", "GitHub's archive host", "the web search provider", "the model", "the reranker"][self as usize]
+        ["GitHub", "GitHub's archive host", "the web search provider", "the model", "the reranker", "OpenSearch"]
+            [self as usize]
     }
 }
 
