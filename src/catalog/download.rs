@@ -10,7 +10,7 @@ use crate::github::{BlobName, GitHub, Readable, TreeEntry, Wanted};
 use crate::report::{Code, Error, Result};
 use crate::runtime::{Cpu, RequestContext};
 use crate::snapshot::remote::{Mode, Remote, Tree, TreeFile};
-use crate::snapshot::{Object, may_be_utf16};
+use crate::snapshot::{Key, Object, may_be_utf16};
 
 /// For a tree that GitHub cuts, at 100,000 entries or 7 MB, and that is listed folder by folder.
 const MAX_TREE_CALLS: usize = 400;
@@ -19,23 +19,46 @@ const MAX_TREE_ENTRIES: usize = 1_000_000;
 const CALLS_AT_ONCE: usize = 4;
 /// Of one batch. GraphQL gives no bytes of a file in UTF-16, so each that may be one takes a call.
 const MAX_DOUBTFUL_FILES: usize = 20;
+/// Changed files that take a call each, as binary ones do, and any without a token. More come with the archive.
+const MAX_SINGLE_FILES: usize = 10;
+const MAX_SINGLE_FILES_WITHOUT_TOKEN: usize = 2;
 
 pub struct Download {
     github: Arc<GitHub>,
     cpu: Cpu,
     repo: Readable,
     commit: String,
+    before: Option<String>,
     was_used: AtomicBool,
 }
 
 impl Download {
-    pub fn new(github: Arc<GitHub>, cpu: Cpu, repo: Readable, commit: String) -> Self {
-        Self { github, cpu, repo, commit, was_used: AtomicBool::new(false) }
+    pub fn new(github: Arc<GitHub>, cpu: Cpu, repo: Readable, commit: String, before: Option<String>) -> Self {
+        Self { github, cpu, repo, commit, before, was_used: AtomicBool::new(false) }
+    }
+
+    pub fn key(&self) -> Key {
+        Key {
+            repo_id: self.repo.id,
+            name: self.repo.full_name.clone(),
+            private: self.repo.private,
+            sha: self.commit.clone(),
+        }
     }
 
     /// False if another caller's build was joined.
     pub fn was_used(&self) -> bool {
         self.was_used.load(Relaxed)
+    }
+
+    fn wanted<'a>(&'a self, files: &[&'a TreeFile]) -> Vec<Wanted<'a>> {
+        let wanted = files.iter().copied().map(|TreeFile { path, object, .. }| Wanted {
+            repo: &self.repo,
+            path,
+            name: BlobName::Sha(&object.sha),
+            size: Some(object.size),
+        });
+        wanted.collect()
     }
 
     /// Adds each listing with its folder. What came before a failure is still right.
@@ -80,6 +103,10 @@ impl Remote for Download {
         self.github.by_quota(cx, true, false)
     }
 
+    fn before(&self) -> Option<&str> {
+        self.before.as_deref()
+    }
+
     async fn tree(&self, cx: &RequestContext) -> Result<Tree> {
         let mut listings = Vec::new();
         let cut = self.list(&cx.impatient(), &mut listings).await.err();
@@ -91,14 +118,14 @@ impl Remote for Download {
         self.github.archives.get(cx, &self.cpu, &self.repo, &self.commit).await
     }
 
+    async fn changed(&self, cx: &RequestContext, files: &[&TreeFile]) -> Option<Vec<Vec<u8>>> {
+        let max_single = self.github.by_quota(cx, MAX_SINGLE_FILES, MAX_SINGLE_FILES_WITHOUT_TOKEN);
+        let blobs = self.github.blobs.exact(&cx.impatient(), &self.wanted(files), max_single).await?;
+        Some(blobs.into_iter().map(Vec::from).collect())
+    }
+
     async fn blobs(&self, cx: &RequestContext, files: &[&TreeFile]) -> Vec<Result<Option<Vec<u8>>>> {
-        let wanted = files.iter().map(|TreeFile { path, object, .. }| Wanted {
-            repo: &self.repo,
-            path,
-            name: BlobName::Sha(&object.sha),
-            size: Some(object.size),
-        });
-        let (wanted, cx) = (wanted.collect::<Vec<_>>(), cx.impatient());
+        let (wanted, cx) = (self.wanted(files), cx.impatient());
         let mut blobs = self.github.blobs.all(&cx, &wanted).await;
         let is_doubtful = |at: &usize| {
             blobs[*at].as_ref().is_ok_and(|blob| blob.bytes.is_none() && may_be_utf16(wanted[*at].path, blob.size))

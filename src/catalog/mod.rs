@@ -133,6 +133,7 @@ impl Catalog {
         self.stale_instead(cx, link, error)
     }
 
+    /// Behind a push it waits for a second, and then gives the commit before as `stale`.
     pub async fn open(&self, cx: &RequestContext, reference: &Reference) -> Result<(Located, Arc<Snapshot>)> {
         self.open_at(cx, reference, self.locate(cx, reference).await?).await
     }
@@ -150,41 +151,26 @@ impl Catalog {
         self.open_at(cx, reference, located).await.map(|(located, snapshot)| (located, Some(snapshot)))
     }
 
-    async fn open_at(
-        &self,
-        cx: &RequestContext,
-        reference: &Reference,
-        located: Located,
-    ) -> Result<(Located, Arc<Snapshot>)> {
-        let located = match (self.snapshot(cx, &located.origin).await, reference) {
-            (Ok(snapshot), _) => {
-                self.earlier.note(reference, &located.origin, &snapshot);
-                return Ok((located, snapshot));
-            }
-            (Err(error), _) if error.code == Code::DiskFull => {
-                return self.open_earlier(cx, reference, located, error).await;
-            }
-            (Err(error), Reference::GitHub(link)) => self.stale_instead(cx, link, error)?,
-            (Err(error), Reference::Local(_)) => return Err(error),
-        };
-        self.snapshot(cx, &located.origin).await.map(|snapshot| (located, snapshot))
-    }
-
     /// Builds it if need be.
     pub async fn snapshot(&self, cx: &RequestContext, origin: &Origin) -> Result<Arc<Snapshot>> {
-        let (repo, commit) = match origin.clone() {
-            Origin::Local(name) => return self.snapshots.local(cx, &name).await,
-            Origin::GitHub { repo, commit } => (repo, commit),
-        };
-        let key = Key { repo_id: repo.id, name: repo.full_name.clone(), private: repo.private, sha: commit.clone() };
-        let download = Arc::new(Download::new(self.github.clone(), self.cpu.clone(), repo, commit));
-        match self.snapshots.commit(cx, key.clone(), download.clone()).await {
+        match origin.clone() {
+            Origin::Local(name) => self.snapshots.local(cx, &name).await,
+            Origin::GitHub { repo, commit } => self.commit(cx, self.download(repo, commit, None)).await,
+        }
+    }
+
+    async fn commit(&self, cx: &RequestContext, download: Arc<Download>) -> Result<Arc<Snapshot>> {
+        match self.snapshots.commit(cx, download.key(), download.clone()).await {
             // A build is shared, but the token and the quota of whoever began it are not this caller's.
             Err(error) if error.is_about_the_asker() && !download.was_used() => {
-                self.snapshots.commit(cx, key, download).await
+                self.snapshots.commit(cx, download.key(), download).await
             }
             built => built,
         }
+    }
+
+    fn download(&self, repo: Readable, commit: String, before: Option<String>) -> Arc<Download> {
+        Arc::new(Download::new(self.github.clone(), self.cpu.clone(), repo, commit, before))
     }
 
     /// What is being built, oldest first.
@@ -210,12 +196,9 @@ impl Catalog {
     pub async fn held(&self, cx: &RequestContext, scope: &Scope, count: usize) -> Vec<Origin> {
         // Asking with a caller's token about someone else's private repository would give its name away.
         let may_ask = |key: &Key| !key.private || cx.caller.github_token.is_none();
-        let keys = self
-            .snapshots
-            .held()
-            .into_iter()
-            .filter(|key| scope.covers(&key.name) && may_ask(key) && cx.caller.may_see(&key.name, key.private));
-        let checks = keys.take(count).map(|key| async move {
+        let is_wanted =
+            |key: &Key| scope.covers(&key.name) && may_ask(key) && cx.caller.may_see(&key.name, key.private);
+        let checks = self.snapshots.held(count, is_wanted).into_iter().map(|key| async move {
             let link = Link { repo: RepoName::parse(&key.name)?, target: Target::DefaultBranch };
             let now = self.locate(cx, &Reference::GitHub(link.clone())).await.ok()?;
             let located = if self.is_held(&now.origin) { now } else { self.last_held(cx, &link)? };

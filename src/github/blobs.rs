@@ -111,13 +111,9 @@ impl Blobs {
 
     /// One result for each wanted file, in order.
     pub async fn all(&self, cx: &RequestContext, wanted: &[Wanted<'_>]) -> Vec<Result<Blob>> {
-        let known = join_all(wanted.iter().map(|one| self.known(one))).await;
-        let unknown: Vec<_> =
-            wanted.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(one, _)| *one).collect();
-        let batches: Vec<_> = batches(&unknown).map(|batch| self.look_up(cx, batch)).collect();
-        let lookups = stream::iter(batches).buffered(CALLS_AT_ONCE).concat().await;
+        let lookups = self.look_up_all(cx, wanted).await;
         let mut by_rest = 0;
-        let reads = unknown.iter().zip(lookups).map(|(wanted, lookup)| {
+        let reads = wanted.iter().zip(lookups).map(|(wanted, lookup)| {
             by_rest += usize::from(matches!(lookup, Lookup::Unanswered(_)));
             let is_affordable = by_rest <= MAX_FILES_BY_REST;
             async move {
@@ -130,9 +126,34 @@ impl Blobs {
             }
             .boxed()
         });
-        let fetched: Vec<_> = stream::iter(reads.collect::<Vec<_>>()).buffered(CALLS_AT_ONCE).collect().await;
-        let mut fetched = fetched.into_iter();
-        known.into_iter().filter_map(|known| known.map(Ok).or_else(|| fetched.next())).collect()
+        stream::iter(reads.collect::<Vec<_>>()).buffered(CALLS_AT_ONCE).collect().await
+    }
+
+    /// The bytes of every wanted file, whatever its kind and size. `None` if one cannot be had, or more than
+    /// `max_single` would take a call of their own.
+    pub async fn exact(&self, cx: &RequestContext, wanted: &[Wanted<'_>], max_single: usize) -> Option<Vec<Bytes>> {
+        let bytes = |lookup| if let Lookup::Done(Ok(Blob { bytes, .. })) = lookup { bytes } else { None };
+        let found: Vec<_> = self.look_up_all(cx, wanted).await.into_iter().map(bytes).collect();
+        if found.iter().filter(|bytes| bytes.is_none()).count() > max_single {
+            return None;
+        }
+        let reads = wanted.iter().zip(found).map(|(wanted, bytes)| {
+            async move { if bytes.is_some() { bytes } else { self.whole(cx, *wanted).await.ok()?.bytes } }.boxed()
+        });
+        let read: Vec<_> = stream::iter(reads.collect::<Vec<_>>()).buffered(CALLS_AT_ONCE).collect().await;
+        read.into_iter().collect()
+    }
+
+    async fn look_up_all(&self, cx: &RequestContext, wanted: &[Wanted<'_>]) -> Vec<Lookup> {
+        let known = join_all(wanted.iter().map(|one| self.known(one))).await;
+        let unknown: Vec<_> =
+            wanted.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(one, _)| *one).collect();
+        let batches: Vec<_> = batches(&unknown).map(|batch| self.look_up(cx, batch)).collect();
+        let mut asked = stream::iter(batches).buffered(CALLS_AT_ONCE).concat().await.into_iter();
+        known
+            .into_iter()
+            .filter_map(|known| known.map(|blob| Lookup::Done(Ok(blob))).or_else(|| asked.next()))
+            .collect()
     }
 
     pub async fn get(&self, cx: &RequestContext, wanted: Wanted<'_>) -> Result<Blob> {

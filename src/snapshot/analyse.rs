@@ -1,6 +1,5 @@
 //! Turns what a source read into an entry, with its masked text and terms unless a segment already has them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use sha2::{Digest as _, Sha256};
@@ -17,9 +16,9 @@ use crate::text::{Masked, decode};
 
 /// What a build has from before.
 pub struct Known {
-    /// The files of the segments that were taken over, each with its segment and its number there.
-    pub files: HashMap<(Arc<str>, Digest), (usize, usize)>,
     pub earlier: Option<Arc<Snapshot>>,
+    /// For each of its segments that was taken over, its number in the new snapshot.
+    pub kept: Vec<Option<usize>>,
 }
 
 pub enum Analysed {
@@ -27,19 +26,45 @@ pub enum Analysed {
     New(Entry, Prepared),
 }
 
-pub fn analyse(Item { path, size, body, object }: Item, known: &Known) -> Result<Analysed> {
-    let digest: Option<Digest> = match (&object, &body) {
-        (Some(object), Body::Bytes(_) | Body::Earlier(Entry { kind: EntryKind::Text, .. })) => {
-            Some(Sha256::digest(&object.sha).into())
+impl Known {
+    /// How many bytes of an item have to be analysed, at most.
+    pub fn work(&self, item: &Item) -> u64 {
+        match item.body {
+            Body::Bytes(_) => item.size,
+            Body::Earlier(at) if self.digest(at).is_some() && self.place(at, &item.path).is_none() => item.size,
+            _ => 0,
         }
-        (None, Body::Bytes(bytes)) => Some(Sha256::digest(bytes).into()),
-        _ => None,
-    };
-    let entry = Entry { path, size, kind: EntryKind::Text, object, has_unread_text: false };
-    if let Some(&(segment, file)) = digest.and_then(|digest| known.files.get(&(entry.path.as_str().into(), digest))) {
-        return Ok(Analysed::Placed(entry, Place::Stored { segment, file }));
     }
-    let digest = digest.unwrap_or_default();
+
+    /// Of the earlier snapshot's entry with this number, if it is a text file.
+    fn digest(&self, at: usize) -> Option<Digest> {
+        let earlier = self.earlier.as_ref()?;
+        let Place::Stored { segment, file } = earlier.manifest.places[at] else { return None };
+        Some(earlier.segments[segment].files[file].digest)
+    }
+
+    /// Where the new snapshot has that entry's text and terms already.
+    fn place(&self, at: usize, path: &str) -> Option<Place> {
+        let earlier = self.earlier.as_ref().filter(|earlier| earlier.entries()[at].path == path)?;
+        let Place::Stored { segment, file } = earlier.manifest.places[at] else { return None };
+        Some(Place::Stored { segment: self.kept[segment]?, file })
+    }
+}
+
+pub fn analyse(Item { path, size, body, object, stamp }: Item, known: &Known) -> Result<Analysed> {
+    let (digest, same) = match &body {
+        Body::Earlier(at) => (known.digest(*at).unwrap_or_default(), Some(*at)),
+        Body::Bytes(bytes) => {
+            let digest: Digest = Sha256::digest(object.as_ref().map_or(&bytes[..], |it| it.sha.as_bytes())).into();
+            let at = known.earlier.as_ref().and_then(|earlier| earlier.position(&path));
+            (digest, at.filter(|at| known.digest(*at) == Some(digest)))
+        }
+        _ => Default::default(),
+    };
+    let entry = Entry { path, size, kind: EntryKind::Text, object, has_unread_text: false, stamp };
+    if let Some(place) = same.and_then(|at| known.place(at, &entry.path)) {
+        return Ok(Analysed::Placed(entry, place));
+    }
     Ok(match body {
         Body::Bytes(bytes) => match classify(&entry.path, &bytes) {
             Content::Binary => {
@@ -63,11 +88,16 @@ pub fn analyse(Item { path, size, body, object }: Item, known: &Known) -> Result
         }
         Body::Unread(kind) => left_out(entry, kind, kind == EntryKind::Unavailable),
         Body::Unreadable => left_out(entry, EntryKind::Withheld, true),
-        Body::Earlier(entry) => match known.earlier.as_ref().map_or(Ok(None), |earlier| earlier.text(&entry.path))? {
-            None => Analysed::Placed(entry, Place::Nowhere),
-            Some(target) if entry.kind == EntryKind::Symlink => symlink(entry, target.text),
-            Some(text) => new(entry, digest, text),
-        },
+        Body::Earlier(at) => {
+            let earlier = known.earlier.as_ref().expect("only an earlier snapshot gives such a body");
+            let old = &earlier.entries()[at];
+            let entry = Entry { path: entry.path, ..old.clone() };
+            match earlier.text(&old.path)? {
+                None => Analysed::Placed(entry, Place::Nowhere),
+                Some(target) if entry.kind == EntryKind::Symlink => symlink(entry, target.text),
+                Some(text) => new(entry, digest, text),
+            }
+        }
     })
 }
 

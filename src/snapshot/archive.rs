@@ -21,8 +21,6 @@ pub struct Archive {
     folders: Budget,
     /// What is left of the last member, up to the next header.
     unread_bytes: u64,
-    /// In seconds since 1970.
-    pub committed_at: u64,
     pub has_ended: bool,
 }
 
@@ -38,7 +36,7 @@ impl Archive {
     pub fn new(file: File, limits: &SnapshotSettings) -> Self {
         let tar = BufReader::with_capacity(128 << 10, GzDecoder::new(BufReader::with_capacity(64 << 10, file)));
         let (budget, folders) = (Budget::new(limits), Budget::new(limits));
-        Self { tar, budget, folders, unread_bytes: 0, committed_at: 0, has_ended: false }
+        Self { tar, budget, folders, unread_bytes: 0, has_ended: false }
     }
 
     /// Reads a little, which may be a file or a symlink.
@@ -60,7 +58,7 @@ impl Archive {
         self.budget.count_bytes(size.saturating_add(header_bytes))?;
         match path {
             Some(path) if kind.is_file() || kind.is_symlink() => {
-                self.budget.count_file(&path).map(|()| Some(Item { path, size, body, object: None }))
+                self.budget.count_file(&path).map(|()| Some(Item { path, size, body, object: None, stamp: 0 }))
             }
             other => self.folders.count_file(&other.unwrap_or_default()).map(|()| None),
         }
@@ -72,7 +70,6 @@ impl Archive {
         let mut reader = tar::Archive::new((&mut self.tar).take(max_file_bytes.saturating_add(MAX_HEADER_BYTES)));
         let Some(mut entry) = reader.entries()?.next().transpose()? else { return Ok(None) };
         let (kind, size) = (entry.header().entry_type(), entry.size());
-        self.committed_at = self.committed_at.max(entry.header().mtime().unwrap_or_default());
         self.unread_bytes = size.checked_next_multiple_of(BLOCK_BYTES).unwrap_or(u64::MAX);
         let body = match kind {
             EntryType::GNUSparse => return Err(io::Error::other("it holds a sparse file")),

@@ -14,9 +14,9 @@ use super::disk::{Draft, unwritable};
 use super::manifest::{Manifest, Place};
 use super::segment::{Segment, SegmentWriter};
 use super::shortfall::Shortfall;
-use super::source::{Body, Ending, Item, Source};
-use super::store::{Name, Store};
-use super::{Entry, EntryKind, Key, Snapshot};
+use super::source::{Item, Source};
+use super::store::{Claim, Store};
+use super::{Entry, EntryKind, Snapshot};
 use crate::report::{Error, Result};
 use crate::runtime::{Cpu, RequestContext};
 
@@ -35,8 +35,7 @@ pub struct Build {
     pub store: Arc<Store>,
     pub cpu: Cpu,
     pub cx: RequestContext,
-    pub name: Name,
-    pub key: Option<Key>,
+    pub claim: Claim,
     /// The snapshot that it is likely to share most with.
     pub earlier: Option<Arc<Snapshot>>,
     pub files_done: Arc<AtomicUsize>,
@@ -45,10 +44,12 @@ pub struct Build {
 impl Build {
     /// When it returns, nothing reads the source or writes the draft any more.
     pub async fn run(self, mut source: impl Source) -> Result<Snapshot> {
-        let Self { store, cpu, cx, name, key, earlier, files_done } = self;
+        let Self { store, cpu, cx, claim, earlier, files_done } = self;
         let start = {
-            let store = store.clone();
-            move || Writer::new(store, earlier.as_deref()).map(|writer| (Arc::new(writer.known(earlier)), writer))
+            let (store, claim) = (store.clone(), claim.clone());
+            move || {
+                Writer::new(store, claim, earlier.as_deref()).map(|writer| (Arc::new(writer.known(earlier)), writer))
+            }
         };
         let (known, mut writer) = cpu.run_slow(&cx, start).await?.map_err(unwritable)?;
 
@@ -57,8 +58,11 @@ impl Build {
             let sender = sender;
             loop {
                 let (items, has_more);
-                ((items, has_more), source) =
-                    cpu.run_slow(&cx, move || read_slice(&mut source).map(|slice| (slice, source))).await??;
+                let read = {
+                    let known = known.clone();
+                    move || read_slice(&mut source, &known).map(|slice| (slice, source))
+                };
+                ((items, has_more), source) = cpu.run_slow(&cx, read).await??;
                 let task = {
                     let (cpu, cx, known) = (cpu.clone(), cx.clone(), known.clone());
                     let work = move || items.into_iter().map(|item| analyse(item, &known)).collect::<Result<Vec<_>>>();
@@ -83,31 +87,30 @@ impl Build {
         let (writer, source) = (writer?, source?);
 
         let finish = move || {
-            let Ending { committed_at, shortfall } = source.end();
-            let (draft, manifest, segments) = writer.finish(name.version.clone(), shortfall).map_err(unwritable)?;
-            store.publish(draft, &name, key, committed_at, manifest.shortfall.is_none())?;
-            Ok(Snapshot::new(store.folder(&name), manifest, segments))
+            let (draft, manifest, segments) = writer.finish(source.end()).map_err(unwritable)?;
+            store.publish(draft, &claim, manifest.shortfall.is_none())?;
+            Ok(Snapshot::new(store.folder(&claim.name), manifest, segments))
         };
         cpu.run_slow(&cx, finish).await?
     }
 }
 
 /// With whether the source has more at hand.
-fn read_slice(source: &mut impl Source) -> Result<(Vec<Item>, bool)> {
+fn read_slice(source: &mut impl Source, known: &Known) -> Result<(Vec<Item>, bool)> {
     let (mut items, mut bytes, began) = (Vec::new(), 0, std::time::Instant::now());
-    let cost = |item: &Item| if matches!(item.body, Body::Bytes(_) | Body::Earlier(_)) { item.size } else { 0 };
     while bytes < SLICE_BYTES && began.elapsed() < SLICE_TIME {
         let before = items.len();
         if !source.step(&mut items)? {
             return Ok((items, false));
         }
-        bytes += items[before..].iter().map(|item| cost(item) + ENTRY_BYTES).sum::<u64>();
+        bytes += items[before..].iter().map(|item| known.work(item) + ENTRY_BYTES).sum::<u64>();
     }
     Ok((items, true))
 }
 
 struct Writer {
     store: Arc<Store>,
+    claim: Claim,
     draft: Draft,
     segments: Vec<Arc<Segment>>,
     /// It will be the next of `segments`.
@@ -117,8 +120,8 @@ struct Writer {
 }
 
 impl Writer {
-    fn new(store: Arc<Store>, earlier: Option<&Snapshot>) -> io::Result<Self> {
-        let (draft, mut segments) = (store.draft()?, Vec::new());
+    fn new(store: Arc<Store>, claim: Claim, earlier: Option<&Snapshot>) -> io::Result<Self> {
+        let (draft, mut segments) = (store.disk.draft()?, Vec::new());
         if let Some(earlier) = earlier {
             for segment in worth_keeping(earlier) {
                 match segment.link(&earlier.folder, draft.path()) {
@@ -128,14 +131,12 @@ impl Writer {
                 }
             }
         }
-        Ok(Self { store, draft, segments, open: None, entries: BTreeMap::new(), written_bytes: 0 })
+        Ok(Self { store, claim, draft, segments, open: None, entries: BTreeMap::new(), written_bytes: 0 })
     }
 
     fn known(&self, earlier: Option<Arc<Snapshot>>) -> Known {
-        let files = self.segments.iter().enumerate().flat_map(|(number, segment)| {
-            segment.files.iter().enumerate().map(move |(file, it)| ((it.path.clone(), it.digest), (number, file)))
-        });
-        Known { files: files.collect(), earlier }
+        let number = |old: &Arc<Segment>| self.segments.iter().position(|kept| Arc::ptr_eq(kept, old));
+        Known { kept: earlier.iter().flat_map(|earlier| &earlier.segments).map(number).collect(), earlier }
     }
 
     fn add(&mut self, slice: Vec<Analysed>) -> Result<()> {
@@ -143,7 +144,7 @@ impl Writer {
         if self.open.as_ref().is_some_and(|open| open.text_bytes() >= SEGMENT_BYTES) {
             self.close_segment().map_err(unwritable)?;
         }
-        self.store.check_room(self.written_bytes as u64)
+        self.store.check_room(&self.claim, self.written_bytes as u64)
     }
 
     fn add_one(&mut self, analysed: Analysed) -> io::Result<()> {
@@ -170,11 +171,7 @@ impl Writer {
     }
 
     /// Drops the segments that no entry uses, and writes the manifest.
-    fn finish(
-        mut self,
-        version: String,
-        shortfall: Option<Shortfall>,
-    ) -> io::Result<(Draft, Manifest, Vec<Arc<Segment>>)> {
+    fn finish(mut self, shortfall: Option<Shortfall>) -> io::Result<(Draft, Manifest, Vec<Arc<Segment>>)> {
         self.close_segment()?;
         let (entries, mut places): (Vec<_>, Vec<_>) = self.entries.into_values().unzip();
         let mut used: Vec<(usize, usize)> = Vec::new();
@@ -197,6 +194,7 @@ impl Writer {
         for entry in entries.iter().filter(|entry| entry.kind != EntryKind::Text) {
             *left_out.entry(entry.kind).or_default() += 1;
         }
+        let version = self.claim.name.version;
         let manifest = Manifest { version, entries, places, left_out, segments: ids.collect(), shortfall };
         manifest.write(self.draft.path())?;
         Ok((self.draft, manifest, segments))

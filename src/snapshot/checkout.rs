@@ -1,6 +1,7 @@
 //! What git knows of a folder, read from its files. Git itself is never run: a repository's settings can name programs.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
@@ -45,9 +46,17 @@ impl Checkout {
 
     /// The user's exclude list and the repository's, the weaker first.
     pub fn excludes(&self) -> impl Iterator<Item = Gitignore> {
+        self.exclude_files().into_iter().filter_map(|file| rules(&self.root, &file))
+    }
+
+    /// The files that `excludes` and `tracked` read.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        [self.exclude_files(), vec![self.git_dir.join("index")]].concat()
+    }
+
+    fn exclude_files(&self) -> Vec<PathBuf> {
         let common = self.git_dir.join(text(&self.git_dir.join("commondir")).unwrap_or_default().trim());
-        let files = gitconfig_excludes_path().into_iter().chain([common.join("info/exclude")]);
-        files.filter_map(|file| rules(&self.root, &file))
+        gitconfig_excludes_path().into_iter().chain([common.join("info/exclude")]).collect()
     }
 
     pub fn tracked(&self) -> Tracked {
@@ -106,6 +115,15 @@ pub fn rules(folder: &Path, file: &Path) -> Option<Gitignore> {
         let _ = builder.add_line(None, line);
     }
     builder.build().ok()
+}
+
+/// Of the paths in an index, or of the bytes of any other file.
+pub fn fingerprint(file: &Path) -> u64 {
+    let hasher = BuildHasherDefault::<DefaultHasher>::default();
+    match file.parent().filter(|_| file.ends_with("index")) {
+        Some(git_dir) => hasher.hash_one(Checkout { root: PathBuf::new(), git_dir: git_dir.into() }.tracked().paths),
+        None => hasher.hash_one(regular_file(file, MAX_RULES_BYTES)),
+    }
 }
 
 /// Opening a pipe would wait for ever.

@@ -2,6 +2,7 @@
 //!
 //! Its archive is quick to get but not exact: `.gitattributes` drops files and rewrites others. So the tree says what
 //! there is, and each file comes from the first of these that has its hash: the archive, an earlier snapshot, a fetch.
+//! The archive is not downloaded if an earlier snapshot has all but a few.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -11,14 +12,15 @@ use std::sync::Arc;
 use futures::future::join;
 
 use super::archive::Archive;
+use super::changes::{self, Changed, evident};
 use super::remote::{Mode, Remote, Tree, TreeFile};
 use super::shortfall::Shortfall;
-use super::source::{Body, Budget, Ending, Item, Source, Supplier, may_be_text};
+use super::source::{Body, Budget, Item, Source, Supplier, may_be_text};
 use super::{EntryKind, Object, Snapshot};
 use crate::config::{MB, SnapshotSettings};
 use crate::report::{Code, Error, Result};
-use crate::runtime::RequestContext;
-use crate::text::content::is_secret_path;
+use crate::runtime::{Cpu, RequestContext};
+use crate::text::language::Language;
 
 /// For one build's missing files. With a token, one call brings a hundred or more.
 const MAX_CALLS: u64 = 200;
@@ -33,6 +35,7 @@ pub struct Commit<R> {
     remote: Arc<R>,
     sha: String,
     limits: SnapshotSettings,
+    cpu: Cpu,
     tree: Option<Arc<Tree>>,
     archive: Option<File>,
 }
@@ -43,6 +46,7 @@ pub struct Reader<R> {
     tree: Arc<Tree>,
     archive: Option<Archive>,
     earlier: Option<Arc<Snapshot>>,
+    changed: Changed,
     budget: Budget,
     /// For each of the tree's files, whether the archive had it right.
     was_archived: Vec<bool>,
@@ -58,24 +62,47 @@ pub struct Reader<R> {
     has_given_up: bool,
 }
 
-impl<R> Commit<R> {
-    pub fn new(remote: Arc<R>, sha: &str, limits: &SnapshotSettings) -> Self {
-        Self { remote, sha: sha.into(), limits: limits.clone(), tree: None, archive: None }
+impl<R: Remote> Commit<R> {
+    pub fn new(remote: Arc<R>, sha: &str, limits: &SnapshotSettings, cpu: &Cpu) -> Self {
+        Self { remote, sha: sha.into(), limits: limits.clone(), cpu: cpu.clone(), tree: None, archive: None }
+    }
+
+    async fn list(&mut self, cx: &RequestContext) -> Result<Arc<Tree>> {
+        let tree = if let Some(tree) = self.tree.take() { tree } else { self.remote.tree(cx).await?.into() };
+        Ok(self.tree.insert(tree).clone())
+    }
+
+    fn max_file_bytes(&self) -> u64 {
+        self.limits.max_file_mb.saturating_mul(MB)
     }
 }
 
 impl<R: Remote> Supplier for Commit<R> {
     type Source = Reader<R>;
 
+    async fn least_bytes(&mut self, cx: &RequestContext) -> Result<u64> {
+        let (tree, mut budget) = (self.list(cx).await?, Budget::new(&self.limits));
+        let sum = move || {
+            tree.files.iter().try_for_each(|file| budget.count_file(&file.path))?;
+            let text =
+                tree.files.iter().filter(|it| it.path.ends_with(".txt") || Language::of_path(&it.path).is_some());
+            Ok(text.map(|file| file.object.size).filter(|size| *size <= budget.max_file_bytes()).sum())
+        };
+        self.cpu.run_slow(cx, sum).await?
+    }
+
     async fn start(&mut self, cx: &RequestContext, earlier: Option<Arc<Snapshot>>) -> Result<Reader<R>> {
-        let Self { remote, sha, limits, tree, archive } = self;
         // A snapshot that is being completed already has all that its archive had.
-        let needs_archive = archive.is_none() && earlier.as_ref().is_none_or(|earlier| earlier.version() != sha);
-        let listing =
-            async { if let Some(tree) = tree { Ok(tree.clone()) } else { remote.tree(cx).await.map(Arc::new) } };
-        let download = async { if needs_archive { remote.archive(cx).await.map(Some) } else { Ok(archive.take()) } };
-        let (listed, downloaded) = join(listing, download).await;
-        let tree = tree.insert(listed?).clone();
+        let is_new = self.archive.is_none() && earlier.as_ref().is_none_or(|earlier| earlier.version() != self.sha);
+        let mut changed = None;
+        if let Some(earlier) = earlier.clone().filter(|_| is_new) {
+            let trees = (self.list(cx).await?, earlier);
+            changed = changes::fetch(cx, &self.cpu, &*self.remote, trees, self.max_file_bytes()).await?;
+        }
+        let (remote, needs_archive, kept) = (self.remote.clone(), is_new && changed.is_none(), self.archive.take());
+        let download = async { if needs_archive { remote.archive(cx).await.map(Some) } else { Ok(kept) } };
+        let (tree, downloaded) = join(self.list(cx), download).await;
+        let (Self { sha, limits, archive, .. }, tree) = (self, tree?);
         *archive = downloaded?;
         if let (None, Some(cut)) = (&archive, &tree.cut) {
             return Err(cut.clone());
@@ -84,10 +111,11 @@ impl<R: Remote> Supplier for Commit<R> {
         let file =
             archive.as_ref().map(again).transpose().map_err(|cause| Error::internal("read an archive", cause))?;
         Ok(Reader {
-            remote: remote.clone(),
+            remote,
             sha: sha.clone(),
             archive: file.map(|file| Archive::new(file, limits)),
             earlier,
+            changed: changed.unwrap_or_default(),
             budget: Budget::new(limits),
             was_archived: vec![false; tree.files.len()],
             is_empty: tree.files.is_empty(),
@@ -103,7 +131,7 @@ impl<R: Remote> Supplier for Commit<R> {
 
     fn text_bytes(&self) -> u64 {
         let files = self.tree.iter().flat_map(|tree| &tree.files).filter(|file| may_be_text(&file.path));
-        files.map(|file| file.object.size).filter(|size| *size <= self.limits.max_file_mb.saturating_mul(MB)).sum()
+        files.map(|file| file.object.size).filter(|size| *size <= self.max_file_bytes()).sum()
     }
 }
 
@@ -154,15 +182,12 @@ impl<R: Remote> Source for Reader<R> {
         true
     }
 
-    fn end(self) -> Ending {
+    fn end(self) -> Option<Shortfall> {
         // GitHub has no tree for a commit with no files.
         let cut = self.tree.cut.as_ref().filter(|cut| !(self.is_empty && cut.code == Code::NotFound));
         let earlier = self.earlier.as_ref().filter(|earlier| earlier.version() == self.sha);
         let earlier = earlier.and_then(|earlier| earlier.manifest.shortfall.as_ref());
-        Ending {
-            committed_at: self.archive.map_or(0, |archive| archive.committed_at),
-            shortfall: cut.or(self.failure.as_ref()).map(|error| Shortfall::new(error, cut.is_some(), earlier)),
-        }
+        cut.or(self.failure.as_ref()).map(|error| Shortfall::new(error, cut.is_some(), earlier))
     }
 }
 
@@ -203,40 +228,24 @@ impl<R> Reader<R> {
         self.budget.count_file(&file.path)?;
         let is_too_large = file.object.size > self.budget.max_file_bytes();
         self.budget.count_bytes(if is_too_large { 0 } else { file.object.size })?;
-        let earlier = self.earlier.as_ref().and_then(|earlier| earlier.entry(&file.path)).filter(|entry| {
-            let is_same = entry.object.as_ref() == Some(&file.object) && entry.kind != EntryKind::Unavailable;
-            is_same && (entry.kind == EntryKind::Symlink) == (file.mode == Mode::Symlink)
-        });
-        let body = match (file.mode, earlier) {
-            _ if self.was_archived[index] => return Ok(None),
-            (Mode::Submodule, _) => Body::Unread(EntryKind::Submodule),
-            (_, Some(entry)) => Body::Earlier(entry.clone()),
-            _ if is_too_large => Body::TooLarge(Vec::new()),
-            (Mode::File, _) if is_secret_path(&file.path) => Body::Unread(EntryKind::Withheld),
-            (Mode::File, _) if file.object.is_blob(b"") => Body::Bytes(Vec::new()),
-            _ => {
-                if may_be_text(&file.path) {
-                    self.to_fetch.push_front(index)
-                } else {
-                    self.to_fetch.push_back(index)
-                }
-                return Ok(None);
-            }
-        };
-        Ok(Some(item(file, body)))
+        if self.was_archived[index] {
+            return Ok(None);
+        }
+        let at_hand = || evident(file, self.earlier.as_deref(), self.budget.max_file_bytes());
+        let body = self.changed.remove(&index).or_else(at_hand).or(is_too_large.then_some(Body::TooLarge(Vec::new())));
+        match body {
+            None if may_be_text(&file.path) => self.to_fetch.push_front(index),
+            None => self.to_fetch.push_back(index),
+            Some(_) => {}
+        }
+        Ok(body.map(|body| item(file, body)))
     }
 
     fn fetched_item(&mut self, index: usize, fetched: Result<Option<Vec<u8>>>) -> Item {
         let file = &self.tree.files[index];
         let body = match fetched {
             Ok(None) => Body::Unread(EntryKind::Binary),
-            Ok(Some(bytes)) if file.object.is_blob(&bytes) => {
-                if file.mode == Mode::Symlink {
-                    Body::Symlink(bytes)
-                } else {
-                    Body::Bytes(bytes)
-                }
-            }
+            Ok(Some(bytes)) if file.object.is_blob(&bytes) => file.body(bytes, self.budget.max_file_bytes()),
             other => {
                 self.failure
                     .get_or_insert(other.err().unwrap_or_else(|| Error::upstream("GitHub sent a file damaged")));
@@ -248,7 +257,7 @@ impl<R> Reader<R> {
 }
 
 fn item(file: &TreeFile, body: Body) -> Item {
-    Item { path: file.path.clone(), size: file.object.size, body, object: Some(file.object.clone()) }
+    Item { path: file.path.clone(), size: file.object.size, body, object: Some(file.object.clone()), stamp: 0 }
 }
 
 fn with_lf(bytes: &[u8]) -> Vec<u8> {

@@ -45,6 +45,10 @@ impl Draft {
     pub fn path(&self) -> &Path {
         &self.folder
     }
+
+    pub fn name(&self) -> String {
+        self.folder.file_name().unwrap_or_default().to_string_lossy().into()
+    }
 }
 
 impl Drop for Draft {
@@ -169,7 +173,7 @@ fn age(path: &Path) -> Option<Duration> {
     Some(fs::metadata(path).and_then(|it| it.modified()).ok()?.elapsed().unwrap_or_default())
 }
 
-fn is_locked(draft: &Path) -> bool {
+pub fn is_locked(draft: &Path) -> bool {
     match File::open(draft.join(LOCK)) {
         Ok(lock) => lock.try_lock().is_err(),
         Err(cause) => !is_damage(&cause) && cause.kind() != io::ErrorKind::NotADirectory,

@@ -10,14 +10,14 @@ use std::time::Duration;
 use prometheus::IntCounter;
 use tokio::time::Instant;
 
+use super::Snapshot;
 use super::build::Build;
-use super::disk::{is_damage, locked};
+use super::disk::{is_damage, locked, unwritable};
 use super::manifest::Manifest;
 use super::open::Open;
 use super::segment::Segment;
 use super::source::Supplier;
-use super::store::{Name, Store};
-use super::{Key, Snapshot};
+use super::store::{Claim, Name, Store};
 use crate::config::{MB, Settings};
 use crate::report::{Code, Error, Result};
 use crate::runtime::gate::Gate;
@@ -44,8 +44,7 @@ pub struct Loader {
 
 /// A snapshot that is being opened or built.
 pub struct Wanted {
-    pub name: Name,
-    pub key: Option<Key>,
+    pub claim: Claim,
     /// What people call it.
     pub title: String,
     /// It is held, but short of its commit.
@@ -63,9 +62,9 @@ struct NoRoom {
 }
 
 impl Wanted {
-    pub fn new(name: Name, title: String, key: Option<Key>) -> Self {
+    pub fn new(claim: Claim, title: String) -> Self {
         let (is_downloading, files_done) = Default::default();
-        Self { name, key, title, is_completing: false, since: Instant::now(), is_downloading, files_done }
+        Self { claim, title, is_completing: false, since: Instant::now(), is_downloading, files_done }
     }
 }
 
@@ -85,10 +84,10 @@ impl Loader {
 
     /// The snapshot if it is open and nobody has written to its files, which counts as a use of it.
     pub async fn ready(&self, cx: &RequestContext, wanted: &Wanted) -> Result<Option<Arc<Snapshot>>> {
-        let Some(snapshot) = self.open.get(&wanted.name) else { return Ok(None) };
-        let (store, name, key) = (self.store.clone(), wanted.name.clone(), wanted.key.clone());
+        let Some(snapshot) = self.open.get(&wanted.claim.name) else { return Ok(None) };
+        let (store, claim) = (self.store.clone(), wanted.claim.clone());
         let check = move || {
-            store.touch(&name, key.as_ref());
+            store.touch(&claim);
             snapshot.is_intact().then_some(snapshot)
         };
         // Every warm request comes here. Outside the gate, each would take a thread, unseen by the forecast.
@@ -101,7 +100,7 @@ impl Loader {
         wanted: &Wanted,
         supplier: impl Supplier,
     ) -> Result<Arc<Snapshot>> {
-        let held = if wanted.is_completing { None } else { self.held(cx, &wanted.name).await? };
+        let held = if wanted.is_completing { None } else { self.held(cx, &wanted.claim.name).await? };
         let snapshot = match held {
             Some(snapshot) => {
                 self.hits.inc();
@@ -112,10 +111,14 @@ impl Loader {
                 Arc::new(self.build(cx, wanted, supplier).await?)
             }
         };
-        let (name, key) = (wanted.name.clone(), wanted.key.clone());
+        let claim = wanted.claim.clone();
         self.on_disk(move |this| {
-            this.store.touch(&name, key.as_ref());
-            this.open.insert(name, snapshot.clone());
+            this.store.touch(&claim);
+            // Most watched repositories are never asked for by name, and need take no memory.
+            let was_in_use = claim.before.as_ref().is_some_and(|before| this.open.close(before));
+            if claim.pin.is_none() || was_in_use || this.open.contains(&claim.name) {
+                this.open.insert(claim.name, snapshot.clone());
+            }
             snapshot
         })
         .await
@@ -127,10 +130,13 @@ impl Loader {
         wanted: &Wanted,
         mut supplier: impl Supplier,
     ) -> Result<Snapshot> {
-        let origin = &wanted.name.origin;
+        let (claim, origin) = (&wanted.claim, &wanted.claim.name.origin);
         self.check_for_room(origin).await?;
         let _permit = self.gate.admit(cx).await?;
-        let nearest = if wanted.is_completing { Some(wanted.name.clone()) } else { self.store.nearest(origin) };
+        if claim.pin.is_some() {
+            self.store.check_forecast(claim, supplier.least_bytes(cx).await?)?;
+        }
+        let nearest = if wanted.is_completing { Some(claim.name.clone()) } else { self.store.nearest(claim) };
         let earlier = match &nearest {
             Some(name) => self.held(cx, name).await?,
             None => None,
@@ -181,14 +187,14 @@ impl Loader {
         supplier: &mut impl Supplier,
         earlier: Option<Arc<Snapshot>>,
     ) -> Result<Snapshot> {
-        let Wanted { name, key, files_done, is_downloading, .. } = wanted;
+        let Wanted { claim, files_done, is_downloading, .. } = wanted;
         files_done.store(0, Relaxed);
-        is_downloading.store(key.is_some(), Relaxed);
+        is_downloading.store(claim.key.is_some(), Relaxed);
         let source = supplier.start(cx, earlier.clone()).await?;
         is_downloading.store(false, Relaxed);
         let (store, cpu, cx) = (self.store.clone(), self.cpu.clone(), cx.clone());
-        let (name, key, files_done) = (name.clone(), key.clone(), files_done.clone());
-        let snapshot = Build { store, cpu, cx, name, key, earlier, files_done }.run(source).await?;
+        let (claim, files_done) = (claim.clone(), files_done.clone());
+        let snapshot = Build { store, cpu, cx, claim, earlier, files_done }.run(source).await?;
         let (files, ms) = (snapshot.entries().len(), wanted.since.elapsed().as_millis() as u64);
         tracing::info!(files, ms, "built a snapshot");
         Ok(snapshot)
@@ -220,9 +226,11 @@ impl Loader {
     }
 
     /// The disk space of an evicted snapshot is free only once it is closed.
-    fn tidy(&self) {
+    pub fn tidy(&self) {
         self.store.disk.clear_dropped_drafts();
-        self.open.close(|name| !self.store.contains(name));
+        for name in self.store.take_removed() {
+            self.open.close(&name);
+        }
     }
 
     /// From memory or from the disk. `None` if it has to be built.
@@ -234,14 +242,14 @@ impl Loader {
                 if let Some(snapshot) = this.open.get(&name).filter(|snapshot| snapshot.is_intact()) {
                     return Ok(Some(Some(snapshot)));
                 }
-                this.open.close(|open| *open == name);
+                this.open.close(&name);
             }
             match open_step(&folder, &mut opening) {
                 Ok(snapshot) => Ok(snapshot.map(|snapshot| Some(Arc::new(snapshot)))),
                 Err(_) if !folder.is_dir() => Ok(Some(None)),
                 Err(cause) if is_damage(&cause) => {
                     tracing::warn!(%cause, "a snapshot is damaged, and will be built again");
-                    this.store.remove(&name);
+                    this.store.remove_damaged(&name).map_err(unwritable)?;
                     Ok(Some(None))
                 }
                 Err(cause) => Err(Error::internal("open a snapshot", cause)),
@@ -251,7 +259,10 @@ impl Loader {
     }
 
     /// For a build's few calls to the file system, which need no turn at the `cpu` gate.
-    async fn on_disk<T: Send + 'static>(self: &Arc<Self>, work: impl FnOnce(&Self) -> T + Send + 'static) -> Result<T> {
+    pub async fn on_disk<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<T> {
         let this = self.clone();
         tokio::task::spawn_blocking(move || work(&this))
             .await

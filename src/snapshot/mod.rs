@@ -7,6 +7,7 @@ mod accents;
 mod analyse;
 mod archive;
 mod build;
+mod changes;
 mod checkout;
 mod commit;
 mod disk;
@@ -33,6 +34,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use changes::Change;
 pub use disk::FORMAT;
 pub use grep::{GrepOptions, Search};
 use manifest::{Manifest, Place};
@@ -70,6 +72,8 @@ pub struct Entry {
     pub object: Option<Object>,
     /// It is, or may be, text that a search should have seen.
     has_unread_text: bool,
+    /// Of a local file's size and times as it was read, and otherwise 0.
+    stamp: u64,
 }
 
 /// A blob, or the commit that a submodule is pinned to.

@@ -2,9 +2,8 @@
 //!
 //! One that is closed is let go of at once, which a general cache does not promise. Only then is its disk space free.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use super::Snapshot;
 use super::disk::locked;
@@ -12,46 +11,73 @@ use super::store::Name;
 
 pub struct Open {
     max_bytes: usize,
-    snapshots: Mutex<HashMap<Name, Slot>>,
+    slots: Mutex<Slots>,
+}
+
+#[derive(Default)]
+struct Slots {
+    /// The number of each one's last use.
+    last_use: HashMap<Name, u64>,
+    by_use: BTreeMap<u64, Slot>,
+    bytes: usize,
 }
 
 struct Slot {
+    name: Name,
     snapshot: Arc<Snapshot>,
     bytes: usize,
-    used_at: Instant,
 }
 
 impl Open {
     pub fn new(max_bytes: usize) -> Self {
-        Self { max_bytes, snapshots: Mutex::default() }
+        Self { max_bytes, slots: Mutex::default() }
     }
 
     pub fn contains(&self, name: &Name) -> bool {
-        locked(&self.snapshots).contains_key(name)
+        locked(&self.slots).last_use.contains_key(name)
     }
 
     pub fn get(&self, name: &Name) -> Option<Arc<Snapshot>> {
-        let mut snapshots = locked(&self.snapshots);
-        let slot = snapshots.get_mut(name)?;
-        slot.used_at = Instant::now();
-        Some(slot.snapshot.clone())
+        let mut slots = locked(&self.slots);
+        let slot = slots.take(name)?;
+        let snapshot = slot.snapshot.clone();
+        slots.push(slot);
+        Some(snapshot)
     }
 
     /// Closes the least recently used to make room. One that is larger than the whole allowance stays open, alone.
     pub fn insert(&self, name: Name, snapshot: Arc<Snapshot>) {
-        let slot = Slot { bytes: snapshot.heap_bytes(), snapshot, used_at: Instant::now() };
-        let mut snapshots = locked(&self.snapshots);
-        let mut closed = Vec::from_iter(snapshots.insert(name, slot));
-        while snapshots.len() > 1 && snapshots.values().map(|slot| slot.bytes).sum::<usize>() > self.max_bytes {
-            let oldest = snapshots.iter().min_by_key(|(_, slot)| slot.used_at).map(|(name, _)| name.clone());
-            closed.extend(oldest.and_then(|name| snapshots.remove(&name)));
+        let slot = Slot { name, bytes: snapshot.heap_bytes(), snapshot };
+        let mut slots = locked(&self.slots);
+        let mut closed = Vec::from_iter(slots.take(&slot.name));
+        while slots.bytes + slot.bytes > self.max_bytes
+            && let Some(oldest) = slots.by_use.values().next().map(|oldest| oldest.name.clone())
+        {
+            closed.extend(slots.take(&oldest));
         }
+        slots.push(slot);
         // Unmapping takes time, and nobody need wait for it.
-        drop(snapshots);
+        drop(slots);
     }
 
-    pub fn close(&self, is_unwanted: impl Fn(&Name) -> bool) {
-        let closed: Vec<_> = locked(&self.snapshots).extract_if(|name, _| is_unwanted(name)).collect();
-        drop(closed);
+    /// Whether it was open.
+    pub fn close(&self, name: &Name) -> bool {
+        let closed = locked(&self.slots).take(name);
+        closed.is_some()
+    }
+}
+
+impl Slots {
+    fn take(&mut self, name: &Name) -> Option<Slot> {
+        let slot = self.by_use.remove(&self.last_use.remove(name)?)?;
+        self.bytes -= slot.bytes;
+        Some(slot)
+    }
+
+    fn push(&mut self, slot: Slot) {
+        let number = self.by_use.last_key_value().map_or(0, |(last, _)| last + 1);
+        self.bytes += slot.bytes;
+        self.last_use.insert(slot.name.clone(), number);
+        self.by_use.insert(number, slot);
     }
 }

@@ -8,17 +8,17 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use moka::sync::Cache;
-use tokio::time::{timeout, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tracing::Instrument;
 
 use super::commit::Commit;
-use super::disk::locked;
-use super::folder::Folder;
+use super::disk::{locked, unwritable};
+use super::folder::{Folder, Scan};
 use super::load::{Loader, Wanted};
 use super::remote::Remote;
 use super::shortfall::Shortfall;
 use super::source::Supplier;
-use super::store::Name;
+use super::store::{Claim, Name, Store};
 use super::{Key, Snapshot};
 use crate::config::{Settings, SnapshotSettings};
 use crate::report::{Code, Error, Result};
@@ -86,14 +86,74 @@ impl Snapshots {
 
     /// `remote` is asked only if the snapshot has to be built, or lacks files that are due for another try.
     pub async fn commit(&self, cx: &RequestContext, key: Key, remote: Arc<impl Remote>) -> Result<Arc<Snapshot>> {
-        let name = commit_name(key.repo_id, &key.sha)
-            .ok_or_else(|| Error::upstream("GitHub named a commit that is no SHA"))?;
-        let wanted = || Wanted::new(name.clone(), key.name.clone(), Some(key.clone()));
-        let commit = || Commit::new(remote.clone(), &key.sha, &self.0.limits);
+        self.obtain_commit(cx, &claim(key, &*remote)?, remote).await
+    }
+
+    /// As `commit`, and keeps it from eviction in place of the repository's last pinned commit, also for other
+    /// processes and after a restart. One that would not fit is `TooLarge`, and the last one stays.
+    pub async fn pin(
+        &self,
+        cx: &RequestContext,
+        key: Key,
+        git_ref: &str,
+        remote: Arc<impl Remote>,
+    ) -> Result<Arc<Snapshot>> {
+        let (claim, repo_id) = (Claim { pin: Some(git_ref.into()), ..claim(key.clone(), &*remote)? }, key.repo_id);
+        let pinning = async {
+            // A caller's build has less room than this one would.
+            self.wait_for_builds(cx, |name| *name == claim.name).await;
+            // It may be evicted before it is pinned, but not after it is built for that.
+            for _ in 0..2 {
+                let snapshot = self.obtain_commit(cx, &claim, remote.clone()).await?;
+                let (pinned, git_ref) = (claim.clone(), git_ref.to_owned());
+                if self.change_pins(move |store| store.pin(&pinned, &git_ref)).await? {
+                    return Ok(snapshot);
+                }
+                self.0.loader.open.close(&claim.name);
+            }
+            Err(indexing(&key.name, Duration::ZERO))
+        };
+        let result = pinning.await;
+        if result.as_ref().is_err_and(|error| error.code == Code::TooLarge) && self.0.loader.store.has_too_many_pins() {
+            self.unpin(repo_id).await?;
+        }
+        result
+    }
+
+    pub async fn unpin(&self, repo_id: u64) -> Result<()> {
+        self.change_pins(move |store| store.unpin(&repo_id.to_string()).map_err(unwritable)).await
+    }
+
+    /// Unpins the other repositories, except for other processes that still run.
+    pub async fn keep_pins(&self, is_watched: impl Fn(u64) -> bool + Send + 'static) -> Result<()> {
+        self.change_pins(move |store| store.keep_pins(|id| id.parse().is_ok_and(&is_watched)).map_err(unwritable)).await
+    }
+
+    /// The commit that is pinned for this ref.
+    pub fn pinned(&self, repo_id: u64, git_ref: &str) -> Option<String> {
+        self.0.loader.store.pinned(&repo_id.to_string(), git_ref)
+    }
+
+    async fn change_pins<T: Send + 'static>(
+        &self,
+        change: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.0.loader.on_disk(move |loader| change(&loader.store).inspect(|_| loader.tidy())).await?
+    }
+
+    async fn obtain_commit(
+        &self,
+        cx: &RequestContext,
+        claim: &Claim,
+        remote: Arc<impl Remote>,
+    ) -> Result<Arc<Snapshot>> {
+        let (name, title) = (&claim.name, claim.key.as_ref().map_or("", |key| &key.name));
+        let wanted = || Wanted::new(claim.clone(), title.into());
+        let commit = || Commit::new(remote.clone(), &name.version, &self.0.limits, &self.0.loader.cpu);
         let snapshot = self.obtain(cx, wanted(), commit()).await?;
         let is_due = |shortfall: &Shortfall| shortfall.is_due(remote.has_token(cx));
         if !snapshot.manifest.shortfall.as_ref().is_some_and(is_due)
-            || !self.0.failed_completions.get(&name).as_ref().is_none_or(is_due)
+            || !self.0.failed_completions.get(name).as_ref().is_none_or(is_due)
         {
             return Ok(snapshot);
         }
@@ -102,29 +162,56 @@ impl Snapshots {
         Ok(timeout(patience, completing).await.ok().and_then(Result::ok).unwrap_or(snapshot))
     }
 
+    /// It has every change that was made before this call.
     pub async fn local(&self, cx: &RequestContext, name: &str) -> Result<Arc<Snapshot>> {
         let folder =
             self.0.folders.get(name).ok_or_else(|| Error::not_found(format!("`local:{name}` was not found")))?;
-        let scan = timeout_at(cx.deadline, folder.scan(cx, &self.0.loader.cpu)).await;
-        let scan = scan.map_err(|_| indexing(&folder.title, Duration::ZERO))??;
-        let name = Name { origin: folder.identity.clone(), version: scan.version.clone() };
-        self.obtain(cx, Wanted::new(name, folder.title.clone(), None), scan).await
+        let scan = self.scan(cx, folder).await?;
+        let snapshot = self.obtain(cx, folder.wanted(&scan.version), scan).await?;
+        if snapshot.manifest.shortfall.is_none() {
+            return Ok(snapshot);
+        }
+        // Its files changed as they were read, and may even have changed back.
+        let scan = self.scan(cx, folder).await?;
+        let wanted = Wanted { is_completing: scan.version == snapshot.version(), ..folder.wanted(&scan.version) };
+        self.join_or_start(cx, wanted, scan).wait(cx).await
     }
 
     /// An earlier state of a local folder, if it is still open.
     pub async fn local_at(&self, cx: &RequestContext, name: &str, version: &str) -> Option<Arc<Snapshot>> {
-        let folder = self.0.folders.get(name)?;
-        let name = Name { origin: folder.identity.clone(), version: version.into() };
-        self.0.loader.ready(cx, &Wanted::new(name, folder.title.clone(), None)).await.ok()?
+        self.0.loader.ready(cx, &self.0.folders.get(name)?.wanted(version)).await.ok()?
+    }
+
+    /// A build that is under way ends first, so that the next has only to add to it.
+    async fn scan(&self, cx: &RequestContext, folder: &Folder) -> Result<Scan> {
+        let since = self.wait_for_builds(cx, |name| name.origin == folder.identity).await;
+        let scan = timeout_at(cx.deadline, folder.scan(cx, &self.0.loader.cpu)).await;
+        scan.map_err(|_| indexing(&folder.title, since.elapsed()))?
+    }
+
+    /// Until the deadline at most. It tells when the first of them began.
+    async fn wait_for_builds(&self, cx: &RequestContext, is_meant: impl Fn(&Name) -> bool) -> Instant {
+        let builds: Vec<_> =
+            locked(&self.0.pending).values().filter(|it| is_meant(&it.wanted.claim.name)).cloned().collect();
+        let since = builds.iter().map(|build| build.wanted.since).min().unwrap_or_else(Instant::now);
+        for build in builds {
+            cx.lend_turns_to(&build.cx);
+            let _ = build.wait(cx).await;
+        }
+        since
     }
 
     pub fn local_names(&self) -> Vec<String> {
         self.0.folders.keys().cloned().collect()
     }
 
-    /// The newest commit of each repository on disk, most recently used first.
-    pub fn held(&self) -> Vec<Key> {
-        self.0.loader.store.repositories()
+    /// The most recently used repositories on disk, each as it was last asked for.
+    pub fn held(&self, count: usize, is_wanted: impl Fn(&Key) -> bool) -> Vec<Key> {
+        self.0.loader.store.repositories(count, is_wanted)
+    }
+
+    pub fn building_since(&self, repo_id: u64, sha: &str) -> Option<Instant> {
+        locked(&self.0.pending).get(&commit_name(repo_id, sha)?).map(|pending| pending.wanted.since)
     }
 
     pub fn is_held(&self, repo_id: u64, sha: &str) -> bool {
@@ -145,20 +232,17 @@ impl Snapshots {
     }
 
     async fn obtain(&self, cx: &RequestContext, wanted: Wanted, supplier: impl Supplier) -> Result<Arc<Snapshot>> {
-        let (inner, name) = (&self.0, wanted.name.clone());
+        let (inner, name) = (&self.0, wanted.claim.name.clone());
         if let Some(snapshot) = inner.loader.ready(cx, &wanted).await? {
             inner.loader.hits.inc();
             return Ok(snapshot);
         }
-        let result = match inner.failures.get(&name) {
+        let result = match inner.failures.get(&name).filter(|_| wanted.claim.pin.is_none()) {
             Some(failure) => Err(failure),
-            None => {
-                let Pending { wanted, result, .. } = self.join_or_start(cx, wanted, supplier);
-                timeout_at(cx.deadline, result).await.map_err(|_| indexing(&wanted.title, wanted.since.elapsed()))?
-            }
+            None => self.join_or_start(cx, wanted, supplier).wait(cx).await,
         };
         // Now that somebody has heard of it, the next caller may try again.
-        if result.as_ref().is_err_and(|failure| failure.code != Code::TooLarge) {
+        if result.as_ref().is_err_and(|failure| !matches!(failure.code, Code::TooLarge | Code::Indexing)) {
             inner.failures.invalidate(&name);
         }
         result
@@ -166,7 +250,7 @@ impl Snapshots {
 
     fn join_or_start(&self, cx: &RequestContext, wanted: Wanted, supplier: impl Supplier) -> Pending {
         let mut pending = locked(&self.0.pending);
-        if let Some(running) = pending.get(&wanted.name) {
+        if let Some(running) = pending.get(&wanted.claim.name) {
             self.0.loader.misses.inc();
             cx.lend_turns_to(&running.cx);
             return running.clone();
@@ -182,23 +266,40 @@ impl Snapshots {
                     Ok(Ok(result)) => result,
                     _ => Err(Error::internal("build a snapshot", "it panicked")),
                 };
+                let name = &wanted.claim.name;
                 match &result {
-                    Ok(_) => {}
+                    Ok(_) => inner.failures.invalidate(name),
                     Err(failure) if wanted.is_completing => {
-                        let last = inner.failed_completions.get(&wanted.name);
+                        let last = inner.failed_completions.get(name);
                         let next = Shortfall::new(failure, true, last.as_ref());
-                        inner.failed_completions.insert(wanted.name.clone(), next);
+                        inner.failed_completions.insert(name.clone(), next);
                     }
-                    Err(failure) => inner.failures.insert(wanted.name.clone(), failure.clone()),
+                    // Whoever pins waits for the end, and has other room than callers.
+                    Err(_) if wanted.claim.pin.is_some() => {}
+                    Err(failure) => inner.failures.insert(name.clone(), failure.clone()),
                 }
-                locked(&inner.pending).remove(&wanted.name);
+                locked(&inner.pending).remove(name);
                 result
             }
         };
         let stopped = |_| Err(Error::new(Code::Draining, "the service is shutting down"));
         let result =
             tokio::spawn(work.in_current_span()).map(move |ended| ended.unwrap_or_else(stopped)).boxed().shared();
-        pending.entry(wanted.name.clone()).or_insert(Pending { wanted, cx, result }).clone()
+        pending.entry(wanted.claim.name.clone()).or_insert(Pending { wanted, cx, result }).clone()
+    }
+}
+
+impl Pending {
+    async fn wait(self, cx: &RequestContext) -> Result<Arc<Snapshot>> {
+        let Self { wanted, result, .. } = self;
+        timeout_at(cx.deadline, result).await.map_err(|_| indexing(&wanted.title, wanted.since.elapsed()))?
+    }
+}
+
+impl Folder {
+    fn wanted(&self, version: &str) -> Wanted {
+        let name = Name { origin: self.identity.clone(), version: version.into() };
+        Wanted::new(Claim { name, key: None, before: None, pin: None }, self.title.clone())
     }
 }
 
@@ -210,10 +311,15 @@ impl Inner {
     }
 }
 
-/// `None` if the SHA could not safely be part of a folder's name.
 fn commit_name(repo_id: u64, sha: &str) -> Option<Name> {
-    let is_safe = (1..=64).contains(&sha.len()) && sha.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    is_safe.then(|| Name { origin: repo_id.to_string(), version: sha.into() })
+    Name::new(&repo_id.to_string(), sha)
+}
+
+fn claim(key: Key, remote: &impl Remote) -> Result<Claim> {
+    let name =
+        commit_name(key.repo_id, &key.sha).ok_or_else(|| Error::upstream("GitHub named a commit that is no SHA"))?;
+    let before = remote.before().and_then(|sha| commit_name(key.repo_id, sha));
+    Ok(Claim { name, key: Some(key), before, pin: None })
 }
 
 /// A build that has taken long will probably take long yet.

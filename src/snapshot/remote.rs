@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use super::Object;
+use super::source::{Body, HEAD_BYTES};
 use crate::github::blob_id;
 use crate::report::{Error, Result};
 use crate::runtime::RequestContext;
@@ -11,10 +12,20 @@ use crate::runtime::RequestContext;
 pub trait Remote: Send + Sync + 'static {
     fn has_token(&self, cx: &RequestContext) -> bool;
 
+    /// The commit that the ref which led here was at before.
+    fn before(&self) -> Option<&str> {
+        None
+    }
+
     fn tree(&self, cx: &RequestContext) -> impl Future<Output = Result<Tree>> + Send;
 
     /// A `.tar.gz`, as `git archive` makes it.
     fn archive(&self, cx: &RequestContext) -> impl Future<Output = Result<File>> + Send;
+
+    /// The bytes of all these files, whatever their kind. `None` if they cannot be had for about what the archive costs.
+    fn changed(&self, _: &RequestContext, _: &[&TreeFile]) -> impl Future<Output = Option<Vec<Vec<u8>>>> + Send {
+        async { None }
+    }
 
     /// For each file its committed bytes, or `None` if git takes it for binary.
     fn blobs(
@@ -43,6 +54,19 @@ pub enum Mode {
     File,
     Symlink,
     Submodule,
+}
+
+impl TreeFile {
+    /// From its committed bytes.
+    pub(super) fn body(&self, bytes: Vec<u8>, max_file_bytes: u64) -> Body {
+        match self.mode {
+            Mode::Symlink => Body::Symlink(bytes),
+            _ if self.object.size > max_file_bytes => {
+                Body::TooLarge(bytes[..bytes.len().min(HEAD_BYTES as usize)].into())
+            }
+            _ => Body::Bytes(bytes),
+        }
+    }
 }
 
 impl Object {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shortfall::Shortfall;
-use super::{Entry, EntryKind, Object, Snapshot};
+use super::{EntryKind, Object, Snapshot};
 use crate::config::{MB, SnapshotSettings};
 use crate::report::{Code, Error, Result};
 use crate::runtime::RequestContext;
@@ -27,6 +27,11 @@ pub trait Supplier: Send + 'static {
         earlier: Option<Arc<Snapshot>>,
     ) -> impl Future<Output = Result<Self::Source>> + Send;
 
+    /// Downloads nothing large. The snapshot will hold at least this much text.
+    fn least_bytes(&mut self, _: &RequestContext) -> impl Future<Output = Result<u64>> + Send {
+        async { Ok(0) }
+    }
+
     /// About how much text the snapshot will hold, as far as that is known.
     fn text_bytes(&self) -> u64;
 }
@@ -40,16 +45,8 @@ pub trait Source: Send + Sized + 'static {
         async { false }
     }
 
-    fn end(self) -> Ending {
-        Ending::default()
-    }
-}
-
-#[derive(Default)]
-pub struct Ending {
-    /// When the commit was made, in seconds since 1970.
-    pub committed_at: u64,
-    pub shortfall: Option<Shortfall>,
+    /// Why what it gave is not all that it should have been.
+    fn end(self) -> Option<Shortfall>;
 }
 
 pub struct Item {
@@ -57,6 +54,7 @@ pub struct Item {
     pub size: u64,
     pub body: Body,
     pub object: Option<Object>,
+    pub stamp: u64,
 }
 
 pub enum Body {
@@ -66,8 +64,8 @@ pub enum Body {
     TooLarge(Vec<u8>),
     Unread(EntryKind),
     Unreadable,
-    /// The earlier snapshot has the same file, as this entry.
-    Earlier(Entry),
+    /// The earlier snapshot has the same file, as the entry with this number.
+    Earlier(usize),
 }
 
 /// For a file whose bytes were not all seen.

@@ -1,6 +1,6 @@
 //! The one walk through a local folder, for snapshots and for analysis. Everything here blocks.
 
-use std::fs::{self, File, Metadata};
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -61,15 +61,19 @@ pub struct Walk {
     cache: Option<PathBuf>,
     /// What is still to be looked at, the next one last, with the rules of the folder that it is in.
     pending: Vec<(PathBuf, bool, Arc<Rules>)>,
+    /// The rules for what is in `root`.
+    pub(super) top: Arc<Rules>,
 }
 
 #[derive(Clone, Default)]
-struct Rules {
+pub(super) struct Rules {
     /// The weakest first.
     lists: Vec<Arc<Gitignore>>,
     tracked: Arc<Tracked>,
     /// The folder itself is, so only its tracked files show.
     is_ignored: bool,
+    /// They were chosen by what is in the folder, and so may change with that.
+    pub follows_children: bool,
 }
 
 impl Walker {
@@ -88,11 +92,12 @@ impl Walker {
     /// `root` may be a file, or a symlink to either: what was named is never hidden.
     pub fn walk(&self, root: &Path, show: Show) -> io::Result<Walk> {
         let root = root.canonicalize()?;
-        let mut walk = Walk { root: root.clone(), show, cache: self.cache.clone(), pending: Vec::new() };
+        let (pending, top) = Default::default();
+        let mut walk = Walk { root: root.clone(), show, cache: self.cache.clone(), pending, top };
         if root.is_dir() {
             let children = children(&root)?;
             let rules = if show == Show::AsGit { Rules::of_named(&root, &children) } else { Rules::default() };
-            walk.push(children, rules);
+            walk.top = walk.push(children, rules);
         } else {
             walk.pending.push((root, false, Arc::default()));
         }
@@ -101,7 +106,7 @@ impl Walker {
 
     /// With its size. A folder that could not be listed is an error here.
     pub fn read(&self, found: &Found) -> io::Result<(u64, Contents)> {
-        let (location, metadata) = (&found.location, found.metadata()?);
+        let (location, metadata) = (&found.location, fs::symlink_metadata(&found.location)?);
         let contents = if metadata.is_symlink() {
             Contents::Symlink(fs::read_link(location)?.to_string_lossy().into())
         } else if metadata.is_dir() {
@@ -140,26 +145,39 @@ impl Walker {
     }
 }
 
-impl Found {
-    pub fn metadata(&self) -> io::Result<Metadata> {
-        fs::symlink_metadata(&self.location)
-    }
-}
-
 impl Walk {
-    fn push(&mut self, children: Vec<(PathBuf, bool)>, rules: Rules) {
-        let rules = Arc::new(rules);
-        self.pending.extend(children.into_iter().rev().map(|(location, is_dir)| (location, is_dir, rules.clone())));
+    /// The next file or folder that is wanted, with whether it is a folder and the rules around it.
+    pub(super) fn next_shown(&mut self) -> Option<(PathBuf, bool, Arc<Rules>)> {
+        std::iter::from_fn(|| self.pending.pop()).find(|(location, is_dir, rules)| {
+            let is_git = location.ends_with(".git") && (self.show == Show::AsGit || location.join("HEAD").exists());
+            !is_git && self.cache.as_ref() != Some(location) && rules.shows(location, *is_dir)
+        })
     }
 
-    fn enter(&mut self, folder: &Path, around: &Rules) -> io::Result<()> {
+    /// Gives the rules for what is in it, unless it is passed over.
+    pub(super) fn enter(&mut self, folder: &Path, around: &Rules) -> io::Result<Option<Arc<Rules>>> {
         let rules = match (self.show, Checkout::at(folder)) {
             (Show::Everything, _) => Rules::default(),
-            (_, Some(checkout)) if checkout.is_linked_worktree() && !around.tracked.is_empty() => return Ok(()),
+            (_, Some(checkout)) if checkout.is_linked_worktree() && !around.tracked.is_empty() => return Ok(None),
             (_, Some(checkout)) => Rules::of_checkout(&checkout).with_own(folder),
             (_, None) => around.inside(folder),
         };
-        children(folder).map(|children| self.push(children, rules))
+        children(folder).map(|children| Some(self.push(children, rules)))
+    }
+
+    /// Has it look at this path again, if anything is there.
+    pub(super) fn revisit(&mut self, location: PathBuf, around: &Arc<Rules>) {
+        self.pending.extend(fs::symlink_metadata(&location).map(|it| (location, it.is_dir(), around.clone())));
+    }
+
+    pub(super) fn found(&self, location: PathBuf) -> Found {
+        Found { path: with_slashes(location.strip_prefix(&self.root).unwrap_or(&location)), location }
+    }
+
+    fn push(&mut self, children: Vec<(PathBuf, bool)>, rules: Rules) -> Arc<Rules> {
+        let rules = Arc::new(rules);
+        self.pending.extend(children.into_iter().rev().map(|(location, is_dir)| (location, is_dir, rules.clone())));
+        rules
     }
 }
 
@@ -168,12 +186,9 @@ impl Iterator for Walk {
 
     fn next(&mut self) -> Option<Found> {
         loop {
-            let (location, is_dir, rules) = self.pending.pop()?;
-            let is_git = location.ends_with(".git") && (self.show == Show::AsGit || location.join("HEAD").exists());
-            let is_wanted = !is_git && self.cache.as_ref() != Some(&location) && rules.shows(&location, is_dir);
-            if is_wanted && !(is_dir && self.enter(&location, &rules).is_ok()) {
-                let path = with_slashes(location.strip_prefix(&self.root).unwrap_or(&location));
-                return Some(Found { path, location });
+            let (location, is_dir, rules) = self.next_shown()?;
+            if !(is_dir && self.enter(&location, &rules).is_ok()) {
+                return Some(self.found(location));
             }
         }
     }
@@ -182,7 +197,7 @@ impl Iterator for Walk {
 impl Rules {
     fn of_checkout(checkout: &Checkout) -> Self {
         let lists = checkout.excludes().map(Arc::new).collect();
-        Self { lists, tracked: Arc::new(checkout.tracked()), is_ignored: false }
+        Self { lists, tracked: Arc::new(checkout.tracked()), ..Self::default() }
     }
 
     /// Inside a checkout the rules above the folder apply, unless they hide all of it. Outside one they are another's.
@@ -194,14 +209,20 @@ impl Rules {
         let all = folders[..top].iter().rfold(rules.with_own(folders[top]), |rules, folder| rules.inside(folder));
         let none = Self { tracked, ..Self::default() };
         let own = none.clone().with_own(root);
-        [all, own].into_iter().find(|rules| !rules.hides_all(root, children)).unwrap_or(none)
+        let follows_children = [&all, &own].iter().any(|rules| !rules.is_ignored && rules.ignores_any_name(root));
+        let chosen = [all, own].into_iter().find(|rules| !rules.hides_all(root, children)).unwrap_or(none);
+        Self { follows_children, ..chosen }
     }
 
     /// As `build/` and `*` do. What the latter leaves, such as `.gitkeep`, is not what the folder was named for.
     fn hides_all(&self, folder: &Path, children: &[(PathBuf, bool)]) -> bool {
         let is_dotfile = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
         let shows_some = children.iter().any(|(child, is_dir)| !is_dotfile(child) && self.shows(child, *is_dir));
-        self.is_ignored || (!shows_some && self.ignores(&folder.join("any name at all"), false))
+        self.is_ignored || (!shows_some && self.ignores_any_name(folder))
+    }
+
+    fn ignores_any_name(&self, folder: &Path) -> bool {
+        self.ignores(&folder.join("any name at all"), false)
     }
 
     fn inside(&self, folder: &Path) -> Self {

@@ -11,7 +11,7 @@ use sluice::Code;
 use tempfile::TempDir;
 use tokio::process::Command;
 
-use crate::harness::{CART, SERVICE_TOKEN, Sluice, command, shop};
+use crate::harness::{CART, SERVICE_TOKEN, Sluice, command, eventually, shop};
 use crate::snapshots::{Disk, archive, build, cx, key, without_download};
 
 #[tokio::test]
@@ -51,12 +51,13 @@ async fn a_held_repository_is_stale_while_its_new_commit_does_not_fit() {
     for repo in ["acme/shop", "acme/new"] {
         github.push(repo, &[("a.txt", " ".repeat(500 << 10))]);
     }
+    eventually("it is known", async || grep("acme/shop").await.text.contains("has no room")).await;
     let after = grep("acme/shop").await.ok();
     assert_eq!(
         [&after["reason"], &after["commit"], &after["total"]],
         [&json!("stale"), &before["commit"], &before["total"]]
     );
-    assert_eq!(github.count("/tarball/"), 2);
+    assert_eq!(github.count("/tarball/"), 1);
     assert!(grep("acme/new").await.problem(503, "disk_full").contains("cache.dir"));
     assert!(sluice.metric("sluice_disk_full_total").await >= 2.0);
 
@@ -76,7 +77,7 @@ async fn small_snapshots_of_two_processes_stay_within_the_cap_in_real_blocks() {
     }
     let du = Command::new("du").arg("-sk").arg(disk.root()).output().await.unwrap().stdout;
     let used_kb: u64 = String::from_utf8(du).unwrap().split_whitespace().next().unwrap().parse().unwrap();
-    assert!(used_kb <= 1024 * 19 / 20 + 4, "{used_kb}");
+    assert!(used_kb <= 1024 * 19 / 20 + 8, "{used_kb}");
     assert!(without_download(&processes[0], key(29, "a")).await.is_ok());
 }
 

@@ -64,7 +64,7 @@ async fn what_an_archive_drops_or_rewrites_is_read_as_committed() {
         files.push(("new.txt", "marker"));
         let next = format!("acme/log@{}", github.push("acme/log", &files));
         assert_eq!(sluice.post("/v1/grep", json!({"repo": next, "pattern": "marker"})).await.ok()["total"], 6);
-        assert_eq!(github.count("/graphql") + github.count("/blobs/"), 0);
+        assert_eq!((github.count("/graphql") + github.count("/blobs/"), github.count("/tarball/")), (1, 0));
     }
 }
 

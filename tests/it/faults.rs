@@ -124,7 +124,9 @@ async fn a_stale_answer_survives_a_restart_and_a_push_that_cannot_be_downloaded(
     let held = ask(&first).await.ok();
 
     github.push("acme/shop", &[("new.py", "coupon = 2\n")]);
-    github.fail("/codeload/", usize::MAX, Fault::Status(502));
+    for prefix in ["/graphql", "/repos/acme/shop/git/blobs/", "/codeload/"] {
+        github.fail(prefix, usize::MAX, Fault::Status(502));
+    }
     let undownloaded = ask(&first).await.ok();
     github.fail("/", usize::MAX, Fault::Status(502));
     let restarted = ask(&Sluice::start(&github, &settings).await).await.ok();

@@ -8,7 +8,7 @@ use sluice::internal::{Contents, Settings, Show, Walker};
 
 use crate::harness::folder;
 
-fn git(folder: &Path, arguments: &str) -> String {
+pub fn git(folder: &Path, arguments: &str) -> String {
     let mut git = Command::new("git");
     git.env_clear().env("PATH", env!("PATH")).current_dir(folder).args(["-c", "user.name=a", "-c", "user.email=a@b.c"]);
     let output = git.args(arguments.split(' ')).output().unwrap();

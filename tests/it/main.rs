@@ -10,11 +10,14 @@ mod analyze_hidden;
 mod analyze_skill;
 mod answer;
 mod batches;
+mod changes;
 mod concurrency;
 mod diff;
 mod dify;
 #[cfg(unix)]
 mod disk;
+#[cfg(unix)]
+mod edits;
 mod enterprise;
 mod exact;
 mod fake;
@@ -34,6 +37,7 @@ mod openapi;
 mod overheard;
 mod overload;
 mod permissions;
+mod pins;
 mod playground;
 mod professional;
 mod providers;

@@ -41,6 +41,11 @@ impl Disk {
         entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()).collect()
     }
 
+    /// Snapshots and drafts.
+    fn folders(&self) -> usize {
+        fs::read_dir(self.root()).unwrap().filter(|it| it.as_ref().unwrap().path().is_dir()).count()
+    }
+
     pub fn root(&self) -> PathBuf {
         fs::read_dir(self.settings.cache.dir()).unwrap().next().unwrap().unwrap().path()
     }
@@ -136,9 +141,9 @@ async fn snapshots_survive_a_restart_and_are_shared_between_processes() {
     assert_eq!(search(&without_download(&beside, key(2, "c")).await.unwrap(), "discount")[0].path, "cart.py");
 
     let restarted = disk.start();
-    assert_eq!(restarted.held(), [key(2, "c"), key(1, "b")]);
+    assert_eq!(restarted.held(9, |_| true), [key(2, "c"), key(1, "b")]);
     without_download(&restarted, Key { private: true, ..key(1, "a") }).await.unwrap();
-    assert_eq!(disk.start().held(), [Key { private: true, ..key(1, "b") }, key(2, "c")]);
+    assert_eq!(disk.start().held(9, |_| true), [Key { private: true, ..key(1, "a") }, key(2, "c")]);
     assert!(restarted.is_held(1, "a") && !restarted.is_held(2, "a"));
 }
 
@@ -235,7 +240,7 @@ async fn the_least_recently_used_is_evicted_and_one_too_large_is_refused() {
     }
     let refusal = build(&snapshots, key(4, "a"), archive(&text(1100))).await.err().unwrap();
     assert!(refusal.code == Code::TooLarge && refusal.detail.contains("cache.max_disk_mb"));
-    assert_eq!(snapshots.held(), [key(3, "a"), key(1, "a")]);
+    assert_eq!(snapshots.held(9, |_| true), [key(3, "a"), key(1, "a")]);
     assert!(!snapshots.is_held(2, "a"));
     assert!(disk.files().iter().map(|file| fs::metadata(file).unwrap().len()).sum::<u64>() < 1 << 20);
 }
@@ -249,7 +254,7 @@ async fn an_archive_can_neither_write_outside_nor_unpack_without_bound() {
     let hostile = archive(&[("../../../../out", &b"x"[..]), ("/abs", b"x"), ("big", &zeros), ("ok", b"x")]);
     let snapshot = build(&snapshots, key(1, "a"), hostile).await.unwrap();
     assert_eq!((paths(&snapshot), snapshot.left_out()), (vec!["big", "ok"], [(EntryKind::TooLarge, 1)].into()));
-    assert!(disk.files().iter().all(|file| file.starts_with(disk.root().join("1-a"))));
+    assert!(disk.files().iter().all(|file| file.starts_with(disk.root().join("1-a")) || file.ends_with("journal")));
 
     let cut = archive(&[("cart.py", CART)]);
     cut.archive.iter().for_each(|file| file.set_len(file.metadata().unwrap().len() - 6).unwrap());
@@ -262,7 +267,7 @@ async fn an_archive_can_neither_write_outside_nor_unpack_without_bound() {
         assert!(build(&snapshots, key(1, sha), archive).await.err().unwrap().detail.contains(words), "{words}");
     }
     assert_eq!(without_download(&snapshots, key(1, "b")).await.err().unwrap().code, Code::TooLarge);
-    assert_eq!(fs::read_dir(disk.root()).unwrap().count(), 1);
+    assert_eq!(disk.folders(), 1);
 }
 
 #[tokio::test]
@@ -298,7 +303,6 @@ async fn a_local_folder_is_rebuilt_only_when_it_changes() {
     let files = [(".gitignore", "*.log\n"), (".ci/run", "x"), ("a.log", "x"), ("sub/.git/HEAD", "x"), ("a.py", "old")];
     let (mut disk, project) = (Disk::new(), folder(&files));
     disk.settings.local.insert("mine".into(), project.path().into());
-    disk.settings.github.freshness_secs = 0;
     disk.settings.cache.dir = Some(project.path().join("cache"));
     let snapshots = disk.start();
     let first = snapshots.local(&cx(), "mine").await.unwrap();
@@ -308,7 +312,7 @@ async fn a_local_folder_is_rebuilt_only_when_it_changes() {
     File::create(project.path().join("a.py")).unwrap().write_all(b"new").unwrap();
     let second = snapshots.local(&cx(), "mine").await.unwrap();
     assert_eq!((search(&second, "old").len(), search(&second, "new").len(), search(&first, "old").len()), (0, 1, 1));
-    assert_eq!(fs::read_dir(disk.root()).unwrap().count(), 1);
+    assert_eq!(disk.folders(), 1);
 
     drop(project);
     assert!(snapshots.local(&cx(), "mine").await.err().unwrap().detail.contains("`local:mine` cannot be read"));

@@ -119,7 +119,7 @@ impl Target {
 
     /// The ways to read it as a ref and a path. Git allows no branch `a/b` beside a branch `a`, so the first whose ref
     /// exists is the one.
-    pub(super) fn readings(&self) -> Vec<(String, String)> {
+    pub fn readings(&self) -> Vec<(String, String)> {
         let git_ref = match self {
             Self::DefaultBranch => "HEAD".into(),
             Self::Ref(name) => name.clone(),
