@@ -1,11 +1,11 @@
-//! What ranking needs to know of one file. It depends on the file's path and text alone, so it can be kept.
+//! What ranking and navigation need to know of one file. It depends on the file's path and text alone, so it can be kept.
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use crate::syntax::Kind;
 use crate::syntax::chunk::{Chunk, Chunked, Span, Unit, chunk};
+use crate::syntax::{Kind, Structure};
 use crate::text::forms::plain;
 use crate::text::role::Role;
 use crate::text::{Masked, terms};
@@ -53,6 +53,7 @@ pub struct Measured {
 
 pub struct Analysis {
     pub layout: Layout,
+    pub structure: Structure,
     /// For a notebook, the text that the chunks point into.
     pub cells: Option<Masked>,
     /// For each chunk and each field, terms that are each followed by a space.
@@ -63,13 +64,23 @@ impl Analysis {
     /// The layout's `lossy` is the caller's to set.
     pub fn of(path: &str, text: &Masked, parse: bool) -> Self {
         let role = Role::of(path, text);
-        let (folders, name) = title(path);
-        Self::new(chunk(path, text, parse && role != Role::Generated), text, role, name, folders)
+        let parse = parse && role != Role::Generated;
+        Self::of_file(path, text, role, Structure::of(path, text, parse), parse)
+    }
+
+    /// The same again from its stored structure, with no parsing. A notebook's definitions are then found by words.
+    pub fn from_structure(path: &str, text: &Masked, structure: Structure) -> Self {
+        Self::of_file(path, text, Role::of(path, text), structure, false)
+    }
+
+    fn of_file(path: &str, text: &Masked, role: Role, structure: Structure, parse: bool) -> Self {
+        let ((folders, name), chunked) = (title(path), chunk(path, text, &structure, parse));
+        Self { structure, ..Self::new(chunked, text, role, name, folders) }
     }
 
     /// For Markdown that is no file, such as an issue's thread.
     pub fn of_prose(title: &Masked, text: &Masked) -> Self {
-        let mut chunked = chunk("prose.md", text, false);
+        let mut chunked = chunk("prose.md", text, &Structure::default(), false);
         // An issue with no body is still found by its title.
         if chunked.chunks.is_empty() {
             let span = Span { start_line: 1, end_line: 1, ..Span::default() };
@@ -93,7 +104,8 @@ impl Analysis {
             is_aside: is_aside(chunk, &chunked.units),
         };
         let chunks = chunked.chunks.iter().zip(&terms).map(measure).collect();
-        Self { layout: Layout { role, lossy: false, redacted, name_terms, chunks }, cells: chunked.cells, terms }
+        let layout = Layout { role, lossy: false, redacted, name_terms, chunks };
+        Self { layout, structure: Structure::default(), cells: chunked.cells, terms }
     }
 }
 

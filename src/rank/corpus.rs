@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::analysis::{Field, Layout, Measured, title};
 use crate::report::Result;
+use crate::syntax::Structure;
 use crate::syntax::chunk::Span;
 use crate::text::forms::plain;
 use crate::text::role::Role;
@@ -19,6 +20,9 @@ pub trait Corpus {
 
     /// Part of the text that a file's chunks point into.
     fn text(&self, file: usize, bytes: Range<usize>) -> Result<&str>;
+
+    /// What a file defines, imports and refers to. It is decoded for each call.
+    fn structure(&self, file: usize) -> Result<Structure>;
 
     /// Given if its files were picked from more, among which a word's rarity is then judged.
     fn statistics(&self) -> Option<&Statistics> {

@@ -8,12 +8,14 @@ use memchr::memmem;
 use super::analysis::{Analysis, Field};
 use super::corpus::{Catalog, Corpus, Posting, Statistics};
 use crate::report::Result;
+use crate::syntax::Structure;
 use crate::text::{Masked, terms};
 
 #[derive(Default)]
 pub struct Texts {
     catalog: Catalog,
     texts: Vec<Masked>,
+    structures: Vec<Structure>,
     fields: [Terms; Field::ALL.len()],
     statistics: Option<Statistics>,
 }
@@ -47,6 +49,7 @@ impl Texts {
         }
         self.catalog.add(path.into(), Arc::new(analysis.layout));
         self.texts.push(analysis.cells.unwrap_or(text));
+        self.structures.push(analysis.structure);
     }
 }
 
@@ -66,6 +69,10 @@ impl Corpus for Texts {
 
     fn text(&self, file: usize, bytes: Range<usize>) -> Result<&str> {
         Ok(&self.texts[file][bytes])
+    }
+
+    fn structure(&self, file: usize) -> Result<Structure> {
+        Ok(self.structures[file].clone())
     }
 
     fn statistics(&self) -> Option<&Statistics> {

@@ -23,7 +23,7 @@ pub struct Known {
 
 pub enum Analysed {
     Placed(Entry, Place),
-    New(Entry, Prepared),
+    New(Entry, Box<Prepared>),
 }
 
 impl Known {
@@ -113,5 +113,5 @@ fn new(entry: Entry, digest: Digest, FileText { text, lossy }: FileText) -> Anal
     let mut analysis = Analysis::of(&entry.path, &text, true);
     analysis.layout.lossy = lossy;
     let prepared = Prepared { path: entry.path.clone(), digest, text, analysis };
-    Analysed::New(entry, prepared)
+    Analysed::New(entry, Box::new(prepared))
 }

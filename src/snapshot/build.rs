@@ -156,7 +156,7 @@ impl Writer {
                     Some(open) => open,
                     none => none.insert(SegmentWriter::create(self.draft.path())?),
                 };
-                (entry, Place::Stored { segment: self.segments.len(), file: open.add(prepared)? })
+                (entry, Place::Stored { segment: self.segments.len(), file: open.add(*prepared)? })
             }
         };
         self.entries.insert(entry.path.clone(), (entry, place));

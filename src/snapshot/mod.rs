@@ -48,6 +48,7 @@ pub use unsearched::Unsearched;
 
 use crate::rank::{self, Catalog, Corpus, Field, Hit, Posting, Question};
 use crate::report::Result;
+use crate::syntax::Structure;
 use crate::text::role::Attributes;
 use crate::text::{Filter, Masked};
 
@@ -177,6 +178,14 @@ impl Snapshot {
         })
     }
 
+    /// What a text file defines, imports and refers to.
+    pub fn structure(&self, path: &str) -> Result<Option<Structure>> {
+        let Some(&Place::Stored { segment, file }) = self.position(path).map(|at| &self.manifest.places[at]) else {
+            return Ok(None);
+        };
+        self.segments[segment].structure(file).map(Some)
+    }
+
     /// How many entries cannot be searched, for each reason.
     pub fn left_out(&self) -> BTreeMap<EntryKind, usize> {
         self.manifest.left_out.clone()
@@ -219,5 +228,10 @@ impl Corpus for Snapshot {
         let (segment, file) = self.stored[file];
         let start = self.segments[segment].files[file].chunked_from;
         self.segments[segment].text(start + bytes.start..start + bytes.end)
+    }
+
+    fn structure(&self, file: usize) -> Result<Structure> {
+        let (segment, file) = self.stored[file];
+        self.segments[segment].structure(file)
     }
 }

@@ -1,4 +1,4 @@
-//! A segment: the text, layouts and tantivy index of some files, in a folder that never changes once written.
+//! A segment: the text, analyses and tantivy index of some files, in a folder that never changes once written.
 //!
 //! Tantivy keeps the terms and postings, with one document for each chunk. Scoring is left to `rank`, whose statistics
 //! count only the files of the snapshot that asks.
@@ -18,6 +18,7 @@ use tantivy::{Index, InvertedIndexReader, SegmentReader, SingleSegmentIndexWrite
 use super::manifest::damaged;
 use crate::rank::{Analysis, Field, Layout};
 use crate::report::{Error, Result};
+use crate::syntax::Structure;
 use crate::text::Masked;
 
 const TEXT: &str = "text";
@@ -44,6 +45,8 @@ pub struct Record {
     pub text: Range<usize>,
     /// Where the text that its chunks point into starts. Only for a notebook is it not the file's own.
     pub chunked_from: usize,
+    /// Its packed [`Structure`], which lies behind its text and stays on disk until it is asked for.
+    pub structure: Range<usize>,
     first_chunk: usize,
     pub layout: Arc<Layout>,
 }
@@ -121,6 +124,10 @@ impl Segment {
         str::from_utf8(self.bytes(bytes)).map_err(|cause| Error::internal("read a snapshot", cause))
     }
 
+    pub fn structure(&self, file: usize) -> Result<Structure> {
+        Structure::unpack(self.bytes(self.files[file].structure.clone()))
+    }
+
     /// Calls `visit` with each chunk that has the term, in order, and with how often it does.
     pub fn each_posting(&self, field: Field, term: &str, mut visit: impl FnMut(u32, u32)) -> Result<()> {
         let unreadable = |cause| Error::internal("read a snapshot", cause);
@@ -152,6 +159,8 @@ pub struct SegmentWriter {
     files: Vec<Record>,
     text: BufWriter<File>,
     text_bytes: usize,
+    /// Of text and structures.
+    written_bytes: usize,
     /// In memory, because tantivy would wait for the disk after each file. The checksum covers a loss of power.
     index_files: RamDirectory,
     indexer: SingleSegmentIndexWriter,
@@ -166,7 +175,7 @@ impl SegmentWriter {
         let index_files = RamDirectory::create();
         let indexer = Index::builder().schema(schema()).single_segment_index_writer(index_files.clone(), INDEXER_BYTES);
         let indexer = indexer.map_err(io::Error::other)?;
-        Ok(Self { name, folder, files: Vec::new(), text, text_bytes: 0, index_files, indexer })
+        Ok(Self { name, folder, files: Vec::new(), text, text_bytes: 0, written_bytes: 0, index_files, indexer })
     }
 
     pub fn text_bytes(&self) -> usize {
@@ -175,8 +184,10 @@ impl SegmentWriter {
 
     /// Returns the file's number in the segment.
     pub fn add(&mut self, Prepared { path, digest, text, analysis }: Prepared) -> io::Result<usize> {
-        let text = self.append(&text)?;
-        let chunked_from = analysis.cells.map_or(Ok(text.clone()), |cells| self.append(&cells))?.start;
+        let text = self.append(text.as_bytes())?;
+        let chunked_from = analysis.cells.map_or(Ok(text.clone()), |cells| self.append(cells.as_bytes()))?.start;
+        self.text_bytes += self.written_bytes - text.start;
+        let structure = self.append(&analysis.structure.pack())?;
         for fields in &analysis.terms {
             let mut document = TantivyDocument::with_capacity(fields.iter().map(|terms| terms.len() + 4).sum());
             for (field, terms) in (0..).zip(fields).filter(|(_, terms)| !terms.is_empty()) {
@@ -186,7 +197,7 @@ impl SegmentWriter {
         }
         let first_chunk = self.files.last().map_or(0, |last| last.chunks().end);
         let layout = Arc::new(analysis.layout);
-        self.files.push(Record { path: path.into(), digest, text, chunked_from, first_chunk, layout });
+        self.files.push(Record { path: path.into(), digest, text, chunked_from, structure, first_chunk, layout });
         Ok(self.files.len() - 1)
     }
 
@@ -199,10 +210,10 @@ impl SegmentWriter {
         Ok(SegmentId { checksum: checksum(&self.folder)?, name: self.name, text_bytes: self.text_bytes, live_bytes: 0 })
     }
 
-    fn append(&mut self, text: &str) -> io::Result<Range<usize>> {
-        self.text.write_all(text.as_bytes())?;
-        self.text_bytes += text.len();
-        Ok(self.text_bytes - text.len()..self.text_bytes)
+    fn append(&mut self, bytes: &[u8]) -> io::Result<Range<usize>> {
+        self.text.write_all(bytes)?;
+        self.written_bytes += bytes.len();
+        Ok(self.written_bytes - bytes.len()..self.written_bytes)
     }
 }
 

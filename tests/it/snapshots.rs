@@ -159,9 +159,10 @@ async fn a_new_commit_indexes_only_what_changed_and_ranks_as_a_cold_build_does()
     let snapshots = warm.start();
     build(&snapshots, key(1, "0"), commit(0)).await.unwrap();
     let next = build(&snapshots, key(1, "1"), commit(1)).await.unwrap();
-    let texts =
-        warm.files().into_iter().filter(|path| path.ends_with("text")).map(|path| fs::read_to_string(path).unwrap());
-    assert!(texts.into_iter().any(|text| text == *next.text("rates.py").unwrap().unwrap().text));
+    let texts = warm.files().into_iter().filter(|path| path.ends_with("text")).map(|path| fs::read(path).unwrap());
+    // Only its structure lies behind it.
+    let changed = next.text("rates.py").unwrap().unwrap().text;
+    assert!(texts.into_iter().any(|text| text.starts_with(changed.as_bytes()) && text.len() < changed.len() + 100));
 
     let fresh = build(&cold.start(), key(1, "1"), commit(1)).await.unwrap();
     assert_eq!(search(&next, "coupon discount"), search(&fresh, "coupon discount"));

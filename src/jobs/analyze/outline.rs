@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use tree_sitter::Node;
 
-use crate::syntax::{self, Definition};
+use crate::syntax::{self, Definition, Structure};
 
 #[derive(Default)]
 pub struct Outline {
@@ -22,7 +22,7 @@ impl Outline {
     /// `None` if the file has no grammar, or is too costly to parse.
     pub fn of(path: &str, text: &str) -> Option<Self> {
         let tree = syntax::parse(path, text)?;
-        let definitions = syntax::definitions_in(&tree, path, text);
+        let definitions = Structure::of_tree(&tree, path, text)?.definitions;
         let lines = |node: Node| {
             node.start_position().row..node.end_position().row + usize::from(node.end_position().column > 0)
         };

@@ -2,19 +2,17 @@
 //!
 //! Chunks are in order, never overlap, and hold every line that is not blank.
 
-mod lines;
 mod notebook;
 mod outline;
 
 use std::ops::Range;
 
-pub use lines::Lines;
 pub use outline::Unit;
-pub use outline::defined_by_keyword;
 use outline::outline;
 use serde::{Deserialize, Serialize};
 
-use crate::syntax::Kind;
+pub use super::lines::Lines;
+use crate::syntax::{Kind, Structure};
 use crate::text::Masked;
 
 /// Small neighbours share a chunk up to this size.
@@ -67,16 +65,17 @@ impl Span {
     }
 }
 
-/// Without `parse`, definitions are found by their keywords, which is quicker and less exact.
-pub fn chunk(path: &str, text: &str, parse: bool) -> Chunked {
+/// A notebook has no structure of its own, so its cells are parsed here, if `parse` allows.
+pub fn chunk(path: &str, text: &str, structure: &Structure, parse: bool) -> Chunked {
     let mut chunked = Chunked::default();
     match path.ends_with(".ipynb").then(|| notebook::cells(text)).flatten() {
-        None => chunked.add(path, text, parse),
+        None => chunked.add(path, text, structure),
         Some(cells) => {
             let mut sources = String::new();
             for (number, cell) in (1..).zip(cells) {
                 let (first, offset) = (chunked.chunks.len(), sources.len() as u32);
-                chunked.add(&cell.like, &cell.source, parse && sources.len() < MAX_PARSED_CELL_BYTES);
+                let parse = parse && sources.len() < MAX_PARSED_CELL_BYTES;
+                chunked.add(&cell.like, &cell.source, &Structure::of(&cell.like, &cell.source, parse));
                 for Chunk { span, .. } in &mut chunked.chunks[first..] {
                     (span.start_byte, span.end_byte) = (span.start_byte + offset, span.end_byte + offset);
                     span.cell = Some(number);
@@ -90,10 +89,10 @@ pub fn chunk(path: &str, text: &str, parse: bool) -> Chunked {
 }
 
 impl Chunked {
-    fn add(&mut self, path: &str, text: &str, parse: bool) {
+    fn add(&mut self, path: &str, text: &str, structure: &Structure) {
         let lines = Lines::new(text);
         let mut next = self.units.len();
-        let units = outline(path, &lines, parse);
+        let units = outline(path, &lines, structure);
         let mut cutter = Cutter { lines: &lines, runs: Vec::new(), stands_apart: false };
         cutter.stretch(0..lines.count(), &units);
         self.units.extend(units);

@@ -1,13 +1,11 @@
 //! The named stretches of a file: definitions in code, sections in prose.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
 use pulldown_cmark::{Event, Parser, Tag};
-use regex::Regex;
 
-use super::lines::Lines;
-use crate::syntax::{self, Kind};
+use crate::syntax::lines::Lines;
+use crate::syntax::{Kind, Structure};
 use crate::text::language::{Family, Language};
 use crate::text::markdown;
 
@@ -27,76 +25,24 @@ pub struct Unit {
     pub named_at: usize,
 }
 
-/// How most languages with no grammar here open a definition.
-static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x-u)^\s*(?:[a-z@]+(?:\(\w+\))?\ +){0,4}?
-        (?:(fn|func|fun|def|defp|defmacro|function|sub|proc|subroutine|rpc)\ +(?:\([\w\ *]+\)\ +|<[\w\ ,:]+>\ +)?
-          |(?:enum\ )?(?:class|struct|enum|interface|trait|object|protocol|module|defmodule|type|message|contract)\ +)
-        (?:\w+[.:])*([A-Za-z_]\w*)";
-    Regex::new(pattern).expect("a valid pattern")
-});
-
-/// Without `parse`, definitions are found by their keywords, which is quicker and less exact.
-pub fn outline(path: &str, lines: &Lines, parse: bool) -> Vec<Unit> {
-    let Some(language) = Language::of_path(path) else { return Vec::new() };
-    match language.name() {
-        "Markdown" | "MDX" => sections(markdown_headings(lines), lines),
-        _ if language.family() == Family::Prose => sections(plain_headings(lines), lines),
-        _ if language.family() == Family::Data => Vec::new(),
-        _ => parse.then(|| parsed(path, lines)).flatten().unwrap_or_else(|| by_keywords(lines)),
+pub fn outline(path: &str, lines: &Lines, structure: &Structure) -> Vec<Unit> {
+    match Language::of_path(path) {
+        Some(language) if matches!(language.name(), "Markdown" | "MDX") => sections(markdown_headings(lines), lines),
+        Some(language) if language.family() == Family::Prose => sections(plain_headings(lines), lines),
+        _ => definitions(structure),
     }
 }
 
-fn parsed(path: &str, lines: &Lines) -> Option<Vec<Unit>> {
-    let tree = syntax::parse(path, lines.text)?;
-    let definitions = syntax::definitions_in(&tree, path, lines.text).into_iter();
+fn definitions(structure: &Structure) -> Vec<Unit> {
     // Rust's `mod name;` only points at another file.
-    let units = definitions.filter(|it| it.kind != Kind::Module || it.end_line > it.start_line).map(|it| Unit {
-        name: it.name,
+    let definitions = structure.definitions.iter().filter(|it| it.kind != Kind::Module || it.end_line > it.start_line);
+    let units = definitions.map(|it| Unit {
+        name: it.name.clone(),
         kind: Some(it.kind),
-        lines: it.comment_line as usize - 1..lines.count().min(it.end_line as usize),
+        lines: it.comment_line as usize - 1..it.end_line as usize,
         named_at: it.start_line as usize - 1,
     });
-    let mut units: Vec<_> = units.collect();
-    // The grammar does not look inside Rust's macro calls, which often hold items.
-    if path.ends_with(".rs") && lines.text.contains("! {") {
-        let mut is_known = vec![false; lines.count()];
-        for unit in &units {
-            let is_leaf = unit.kind.is_some_and(|kind| kind.is_callable() || kind == Kind::Macro);
-            is_known[unit.named_at..if is_leaf { unit.lines.end } else { unit.named_at + 1 }].fill(true);
-        }
-        let is_item =
-            |unit: &Unit| !is_known[unit.named_at] && !lines.get(unit.named_at).trim_start().starts_with("type ");
-        units.extend(by_keywords(lines).into_iter().filter(is_item));
-        units.sort_by_key(|unit| unit.named_at);
-    }
-    Some(units)
-}
-
-pub fn defined_by_keyword(line: &str) -> Option<(&str, Kind)> {
-    let found = KEYWORD.captures(line)?;
-    Some((found.get(2)?.as_str(), if found.get(1).is_some() { Kind::Function } else { Kind::Class }))
-}
-
-/// A definition runs for as long as lines are indented further than its first, and takes a closing line.
-fn by_keywords(lines: &Lines) -> Vec<Unit> {
-    let mut units: Vec<Unit> = Vec::new();
-    let mut open: Vec<(usize, usize)> = Vec::new();
-    for number in (0..lines.count()).filter(|number| !lines.is_blank(*number)) {
-        let (line, indent) = (lines.get(number).trim(), lines.indent(number));
-        let closes = line.starts_with(['}', ')', '{']) || line == "end";
-        open.retain(|&(_, opened)| indent > opened || (indent == opened && closes));
-        if let Some((name, kind)) = defined_by_keyword(line).filter(|_| open.len() < MAX_NESTING) {
-            let above = lines.start(units.last().map_or(0, |last| last.named_at + 1))..lines.start(number);
-            let first = number - syntax::leading_lines(&lines.text[above]) as usize;
-            open.push((units.len(), indent));
-            units.push(Unit { name: name.into(), kind: Some(kind), lines: first..number, named_at: number });
-        }
-        for &(index, _) in &open {
-            units[index].lines.end = number + 1;
-        }
-    }
-    units
+    units.collect()
 }
 
 struct Heading<'a> {

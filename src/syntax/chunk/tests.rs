@@ -3,9 +3,13 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
+fn chunked(path: &str, text: &str) -> Chunked {
+    chunk(path, text, &Structure::of(path, text, true), true)
+}
+
 /// Each chunk as `first-last names`.
 fn summary(path: &str, text: &str) -> Vec<String> {
-    let Chunked { units, chunks, .. } = chunk(path, text, true);
+    let Chunked { units, chunks, .. } = chunked(path, text);
     let line = |Chunk { span, defines, .. }| {
         let names: Vec<_> = units[defines].iter().map(|unit: &Unit| unit.name.as_str()).collect();
         format!("{}-{} {}", span.start_line, span.end_line, names.join(","))
@@ -23,8 +27,8 @@ fn a_large_class_is_cut_between_its_methods_which_keep_their_comments() {
 #[test]
 fn a_language_with_no_grammar_is_cut_at_its_keywords() {
     let body = "    total = total + weigh(parcel, scale)\n".repeat(15);
-    let text = format!("fun a() {{\n{body}}}\n// Why.\nprivate fun Post.b() {{\n{body}}}\n");
-    assert_eq!(summary("post.kt", &text), ["1-17 a", "18-35 b"]);
+    let text = format!("fn a() {{\n{body}}}\n// Why.\npub fn b() {{\n{body}}}\n");
+    assert_eq!(summary("post.zig", &text), ["1-17 a", "18-35 b"]);
 }
 
 #[test]
@@ -41,7 +45,7 @@ fn a_notebook_gives_its_cells_and_no_outputs() {
         {"cell_type": "markdown", "source": format!("![a](data:image/png;base64,{})", "A".repeat(500))},
         {"cell_type": "code", "source": ["def draw():\n", "    pass"], "outputs": [{"data": "picture"}]},
     ]});
-    let Chunked { cells, chunks, .. } = chunk("plot.ipynb", &notebook.to_string(), true);
+    let Chunked { cells, chunks, .. } = chunked("plot.ipynb", &notebook.to_string());
     let cells = cells.unwrap();
     let found: Vec<_> = chunks.iter().map(|it| (it.span.cell, &cells[it.span.bytes()])).collect();
     assert_eq!(found, [(Some(1), "![a](data:image/png;base64,)"), (Some(2), "def draw():\n    pass")]);
@@ -56,13 +60,13 @@ fn front_matter_is_no_heading_and_endless_nesting_hides_no_text() {
 #[test]
 fn a_notebook_too_dense_to_read_is_plain_text() {
     let dense = format!(r#"{{"cells": [], "metadata": [{}0]}}"#, r#"{"":0},"#.repeat(30_000));
-    let Chunked { cells, chunks, .. } = chunk("a.ipynb", &dense, true);
+    let Chunked { cells, chunks, .. } = chunked("a.ipynb", &dense);
     assert!(cells.is_none() && chunks.len() > 100);
 }
 
 fn any_text() -> impl Strategy<Value = String> {
     let fragments = "\n|\n\n|\r\n|\r|    |{|}|(|)|/*|*/|// a\n|# T\n|===\n|```\n|\"|é|请求|end\n|class A |def f():\n|fn f() {\n\
-        |function f() {|func f() {\n|int f() {|@a\n|x = 1;|module M\n|<?php ";
+        |function f() {|func f() {\n|int f() {|@a\n|x = 1;|module M\n|<?php |<script>|</script>|create table t|API |'|def f do\n";
     let fragment = prop_oneof![
         12 => prop::sample::select(fragments.split('|').collect::<Vec<_>>()).prop_map(String::from),
         2 => ".{0,20}",
@@ -77,11 +81,11 @@ proptest! {
     #[test]
     fn chunks_cover_the_file_and_cite_their_true_lines(
         text in any_text(),
-        ending in "rs|py|js|ts|go|java|c|cpp|cs|rb|php|kt|md|rst|ipynb|json",
+        ending in "rs|py|js|ts|go|java|c|cpp|cs|rb|php|kt|swift|scala|dart|ex|sh|sql|tf|proto|vue|lua|md|rst|ipynb|json",
     ) {
         let lines: Vec<_> = text.split('\n').collect();
         let mut covered = 0;
-        for Chunk { span, .. } in chunk(&format!("a.{ending}"), &text, true).chunks {
+        for Chunk { span, .. } in chunked(&format!("a.{ending}"), &text).chunks {
             let (own, cited) = (&text[span.bytes()], lines[span.start_line as usize - 1..span.end_line as usize].join("\n"));
             prop_assert!(text[covered..span.bytes().start].trim().is_empty() && own.len() <= MAX_BYTES);
             prop_assert_eq!(text[..span.bytes().start].matches('\n').count() + 1, span.start_line as usize);

@@ -10,7 +10,7 @@ use super::Change;
 use super::edits::Edit;
 use super::outline::Outline;
 use crate::report::{Code, Reason};
-use crate::syntax::{self, Kind};
+use crate::syntax::{self, Kind, Structure};
 
 /// A change of more lines is a rewrite or a generator's output. Parsing it would take far longer than the diff, to list
 /// thousands of names.
@@ -45,7 +45,7 @@ pub struct Symbol {
     pub name: String,
     #[schema(value_type = String)]
     pub kind: Kind,
-    /// The definition that encloses it.
+    /// The definition that it belongs to.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
     /// In the new text, or in the old for a removed one.
@@ -110,6 +110,12 @@ pub fn analyse(change: &Change, texts: [&str; 2], edits: &[Edit], stop: &dyn Fn(
     ([old, new], analysis.categorised())
 }
 
+/// For a file that cannot be parsed.
+pub fn symbols_by_words(old: &str, new: &str) -> Symbols {
+    let [old, new] = [old, new].map(|text| Outline::new(Structure::by_words(text), text));
+    symbols(&old, &new)
+}
+
 fn missing(names: &[String], others: &[String]) -> Vec<String> {
     let others: HashSet<_> = others.iter().collect();
     names.iter().filter(|name| !others.contains(name)).cloned().collect()
@@ -118,7 +124,7 @@ fn missing(names: &[String], others: &[String]) -> Vec<String> {
 fn symbols(old: &Outline, new: &Outline) -> Symbols {
     let [old, new] = [old, new].map(|outline| {
         let symbol = |it: &syntax::Definition| {
-            let parent = outline.parent(it).map(|parent| parent.name.clone());
+            let parent = it.receiver.clone().or_else(|| outline.parent(it).map(|parent| parent.name.clone()));
             Symbol { name: it.name.clone(), kind: it.kind, parent, line: it.start_line }
         };
         outline.definitions.iter().map(symbol).zip(outline.digests.iter().copied()).collect()
@@ -128,7 +134,7 @@ fn symbols(old: &Outline, new: &Outline) -> Symbols {
 
 /// Each definition comes with a digest of its lines. Those that only moved are paired off first, so that of several
 /// overloads the right one is reported.
-pub fn compare(old: Vec<(Symbol, u64)>, new: Vec<(Symbol, u64)>) -> Symbols {
+fn compare(old: Vec<(Symbol, u64)>, new: Vec<(Symbol, u64)>) -> Symbols {
     let identity = |it: &Symbol| (it.name.clone(), it.kind, it.parent.clone());
     let (old, new, _) = pair(old, new, |(symbol, digest)| (identity(symbol), *digest));
     let [old, new] = [old, new].map(|symbols| symbols.into_iter().map(|(symbol, _)| symbol).collect());

@@ -4,18 +4,15 @@ mod analysis;
 mod edits;
 mod header;
 mod hunk;
-mod imports;
 mod outline;
-mod words;
 mod write;
 
 use std::fmt;
 
-pub use analysis::{Analysis, Symbol, Symbols};
+pub use analysis::{Analysis, Symbol, Symbols, symbols_by_words};
 use header::Body;
 pub use hunk::Hunk;
 use sha1::{Digest, Sha1};
-pub use words::symbols_by_words;
 use write::Side;
 
 use crate::text::Masked;

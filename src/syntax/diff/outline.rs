@@ -1,15 +1,16 @@
 //! What one side of a change defines and imports.
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::imports;
-use crate::syntax::{self, Definition};
+use crate::syntax::{Definition, Structure};
 
 #[derive(Default)]
 pub struct Outline {
     pub definitions: Vec<Definition>,
     /// For each definition, a digest of the lines that are its own and not those of a definition inside it.
     pub digests: Vec<u64>,
+    /// In the order they appear, without repeats.
     pub imports: Vec<String>,
     /// For each line, the innermost definition that holds it.
     owners: Vec<Option<usize>>,
@@ -21,8 +22,10 @@ impl Outline {
         if text.is_empty() {
             return Some(Self::default());
         }
-        let tree = syntax::parse_until(path, text, stop)?;
-        let definitions = syntax::definitions_in(&tree, path, text);
+        Structure::parsed(path, text, stop).map(|structure| Self::new(structure, text))
+    }
+
+    pub fn new(Structure { definitions, imports, .. }: Structure, text: &str) -> Self {
         // Blank lines and line endings say nothing about a definition.
         let digest = |line: &str| (!line.trim().is_empty()).then(|| digest(line.trim_end()));
         let lines: Vec<_> = text.split('\n').map(digest).collect();
@@ -37,7 +40,9 @@ impl Outline {
         for (owner, line) in owners.iter().zip(lines).filter_map(|(owner, line)| owner.zip(line)) {
             digests[owner] = self::digest((digests[owner], line));
         }
-        Some(Self { definitions, digests, imports: imports::find(&tree, text), owners })
+        let mut seen = HashSet::new();
+        let imports = imports.into_iter().map(|it| it.path).filter(|path| seen.insert(path.clone())).collect();
+        Self { definitions, digests, imports, owners }
     }
 
     /// `line` counts from 0.
@@ -55,7 +60,7 @@ impl Outline {
     }
 }
 
-pub fn digest(value: impl Hash) -> u64 {
+fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()

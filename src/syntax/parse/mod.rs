@@ -1,15 +1,19 @@
 //! Syntax trees, within a budget in proportion to the file.
 
 mod budget;
+mod macros;
+pub mod markup;
 mod watchdog;
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::ops::{ControlFlow, Range};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 use budget::{Budget, PIECE_BYTES};
+use regex::Regex;
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 use watchdog::Watchdog;
 
@@ -19,11 +23,6 @@ const MAX_PARSED_BYTES: usize = 1 << 20;
 /// Only the parser's log tells of errors, and it is slow. So it is on from one report to the next, once in this many.
 const SAMPLE_EVERY: usize = 24;
 
-/// Whether the file's language has a grammar.
-pub fn is_parsed(path: &str) -> bool {
-    Grammar::of(path).is_some()
-}
-
 /// `None` for a language with no grammar, and for text that is too large or over its budget.
 pub fn parse(path: &str, text: &str) -> Option<Tree> {
     parse_until(path, text, &|| false)
@@ -32,15 +31,39 @@ pub fn parse(path: &str, text: &str) -> Option<Tree> {
 /// The same, and also `None` once `stop` says so.
 pub fn parse_until(path: &str, text: &str, stop: &dyn Fn() -> bool) -> Option<Tree> {
     thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
-    let grammar = Grammar::of(path).filter(|_| text.len() <= MAX_PARSED_BYTES)?;
+    let grammar = Grammar::of(path, text).filter(|_| text.len() <= MAX_PARSED_BYTES)?;
+    let text = match grammar {
+        _ if grammar.is_in_markup => without(text, markup::outside_scripts(text), ' '),
+        _ if grammar.is_c() => without(text, macros::find(text), ' '),
+        _ if grammar.name == "Kotlin" => without(text, ends_of_short_bodies(text), ';'),
+        _ => text.into(),
+    };
     PARSER.with_borrow_mut(|parser| {
         parser.set_language(&grammar.language).ok()?;
-        let tree = within_budget(parser, text, stop);
+        let tree = within_budget(parser, &text, stop);
         // A parse that was given up would keep its memory, to be resumed.
         parser.set_logger(None);
         parser.reset();
         tree
     })
+}
+
+/// With `filler` for what the grammar cannot read, so that everything else keeps its line and its byte.
+fn without(text: &str, hidden: Vec<Range<usize>>, filler: char) -> Cow<'_, str> {
+    let mut shown = String::new();
+    for bytes in hidden {
+        shown += &text[shown.len()..bytes.start];
+        shown.extend(text[bytes].bytes().map(|byte| if byte == b'\n' { '\n' } else { filler }));
+    }
+    if shown.is_empty() { text.into() } else { [&shown, &text[shown.len()..]].concat().into() }
+}
+
+/// Kotlin's grammar loses the rest of the file at `class Cart { val size = 0 }`, unless the last member is ended.
+fn ends_of_short_bodies(text: &str) -> Vec<Range<usize>> {
+    static BODY: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)(?:class|interface|object) [^\n{]*\{.*(?:fun|va[lr]) .*[^\s;] \}").expect("a valid pattern")
+    });
+    BODY.find_iter(text).map(|body| body.end() - " }".len()..body.end() - 1).collect()
 }
 
 fn within_budget(parser: &mut Parser, text: &str, stop: &dyn Fn() -> bool) -> Option<Tree> {

@@ -83,11 +83,11 @@ async fn a_change_in_utf16_shows_its_line() {
 async fn related_code_in_a_language_with_no_grammar_goes_by_words_and_says_so() {
     let side = |rate: u32| {
         let cart = format!("class Cart {{\n    fun total(): Int {{\n        return {rate}\n    }}\n}}\n");
-        files(&[("src/Cart.kt", cart), ("src/Pay.kt", "fun pay(cart: Cart) = cart.total()\n".into())])
+        files(&[("src/Cart.groovy", cart), ("src/Pay.groovy", "fun pay(cart: Cart) = cart.total()\n".into())])
     };
     let reply = Scene::new(side(1), side(2), &[]).await.ask(json!({"related_code": true})).await.ok();
     let code = &reply["related_code"];
-    assert_eq!((each(code, "symbol"), each(&code[0]["usages"], "path")), (vec!["total"], vec!["src/Pay.kt"]));
+    assert_eq!((each(code, "symbol"), each(&code[0]["usages"], "path")), (vec!["total"], vec!["src/Pay.groovy"]));
     assert_eq!(section(&reply, "related_code"), ("partial", "no_grammar"));
 }
 
