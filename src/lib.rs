@@ -21,6 +21,7 @@ mod snapshot;
 mod syntax;
 mod text;
 mod upstream;
+mod watch;
 
 pub use jobs::analyze::{
     Analyzer, Baseline, Batch, BatchResult, Estimate, Finding, Model, ModelOptions, Severity, Verified,

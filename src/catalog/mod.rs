@@ -3,14 +3,16 @@
 mod download;
 mod earlier;
 mod reference;
+mod watched;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-pub use reference::Reference;
+pub use reference::{Reference, RepoPattern};
 use tokio::time::timeout;
 use tracing::Instrument;
+pub use watched::{Facts, Selection, State, Table, Watched, WatchedRepo};
 
 use self::download::Download;
 use self::earlier::Earlier;
@@ -33,9 +35,8 @@ pub struct Catalog {
     snapshots: Snapshots,
     github: Arc<GitHub>,
     cpu: Cpu,
-    to_warm: Vec<Reference>,
-    build_time: Duration,
     earlier: Earlier,
+    pub watched: Watched,
 }
 
 #[derive(Debug, Clone)]
@@ -90,18 +91,12 @@ impl Catalog {
         snapshots: Snapshots,
         cpu: &Cpu,
     ) -> Result<Self, SettingsError> {
-        let listed = settings.repos.iter().map(|text| Reference::parse(text, &github.site));
-        let local = settings.local.keys().map(|name| Ok(Reference::Local(name.clone())));
         Ok(Self {
             snapshots,
             github: github.clone(),
             cpu: cpu.clone(),
-            to_warm: local
-                .chain(listed)
-                .collect::<Result<_>>()
-                .map_err(|cause| SettingsError::value("repos", cause))?,
+            watched: Watched::new(settings, github, cpu)?,
             earlier: Earlier::new(settings),
-            build_time: Duration::from_secs(settings.snapshot.timeout_secs),
         })
     }
 
@@ -114,7 +109,11 @@ impl Catalog {
         let link = match reference {
             Reference::Local(name) => return self.locate_local(cx, name),
             Reference::GitHub(link) => link,
+            Reference::Pattern(pattern) => return Err(pattern.refused()),
         };
+        if let Some(revision) = self.watched.revision(cx, link) {
+            return Ok(Located::new(revision));
+        }
         if self.last_held(cx, link).is_none() {
             return ask(self.github.clone(), cx.clone(), link.clone()).await;
         }
@@ -207,16 +206,6 @@ impl Catalog {
         join_all(checks.collect::<Vec<_>>()).await.into_iter().flatten().collect()
     }
 
-    /// Indexes the local folders and the `repos` of the settings, one at a time so that callers' builds get a turn.
-    pub async fn warm(self) {
-        for reference in &self.to_warm {
-            match self.open(&RequestContext::new(Caller::operator(), self.build_time), reference).await {
-                Ok((located, _)) => tracing::info!(repo = located.origin.name(), "warmed"),
-                Err(error) => tracing::warn!(%error, "could not warm a repository"),
-            }
-        }
-    }
-
     fn locate_local(&self, cx: &RequestContext, name: &str) -> Result<Located> {
         let visible = self.local(&cx.caller);
         let wanted = format!("local:{name}");
@@ -232,7 +221,7 @@ impl Catalog {
 
     fn last_held(&self, cx: &RequestContext, link: &Link) -> Option<Located> {
         let revisions = self.github.repos.last_seen_public(cx, &link.repo, &link.target);
-        revisions.into_iter().map(Located::new).find(|located| self.is_held(&located.origin))
+        self.watched.last_seen_public(cx, link).into_iter().chain(revisions).map(Located::new).find(|located| self.is_held(&located.origin))
     }
 
     fn stale_instead(&self, cx: &RequestContext, link: &Link, error: Error) -> Result<Located> {

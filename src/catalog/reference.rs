@@ -1,12 +1,24 @@
-//! What a request calls a repository: a local folder, or something on GitHub.
+//! What a request calls a repository: a local folder, something on GitHub, or a pattern for many.
+
+use globset::{Glob, GlobSet};
 
 use crate::github::{Link, Site, Target, unquoted};
 use crate::report::{Error, Result};
+
+const MAX_GLOB_BYTES: usize = 512;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Reference {
     Local(String),
     GitHub(Link),
+    Pattern(RepoPattern),
+}
+
+/// A glob over one owner's repositories, such as `acme/api-*`. Both parts are in lower case.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct RepoPattern {
+    pub owner: String,
+    glob: String,
 }
 
 impl Reference {
@@ -15,11 +27,66 @@ impl Reference {
         if let Some((_, name)) = text.split_once(':').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("local")) {
             return Ok(Self::Local(name.trim().into()));
         }
+        if let Some(pattern) = RepoPattern::parse(text, site)? {
+            return Ok(Self::Pattern(pattern));
+        }
         match site.parse(text)? {
             Link { repo, target: Target::OtherPage } => Err(Error::invalid(format!(
                 "`{text}` does not say which commit it means; write {repo} for the default branch, or {repo}@REF"
             ))),
             link => Ok(Self::GitHub(link)),
         }
+    }
+
+    /// For a job that is about one repository.
+    pub fn single(self) -> Result<Self> {
+        if let Self::Pattern(pattern) = &self { Err(pattern.refused()) } else { Ok(self) }
+    }
+}
+
+impl RepoPattern {
+    /// `None` if it is no pattern.
+    fn parse(text: &str, site: &Site) -> Result<Option<Self>> {
+        let Some((start, glob)) = text.trim_end_matches('/').rsplit_once('/') else { return Ok(None) };
+        // A link's `?` begins its query.
+        if !glob.contains(['*', '[', '{', '?']) || glob.contains('=') || (glob.ends_with('?') && start.contains('/')) {
+            return Ok(None);
+        }
+        let fault = |cause: &str| Error::invalid(format!("`{text}` is not a pattern such as acme/* or acme/api-*: {cause}"));
+        let owner = match site.parse(&format!("{start}/any")) {
+            Ok(Link { repo, target: Target::DefaultBranch }) => repo.as_str().trim_end_matches("/any").to_owned(),
+            Err(_) if start.contains(['*', '[', '{', '?']) => return Err(fault("it needs one owner, written out")),
+            // A file's name may have such characters too.
+            _ => return Ok(None),
+        };
+        if glob.contains(['@', '#']) {
+            return Err(fault("it takes no ref"));
+        }
+        if glob.len() > MAX_GLOB_BYTES {
+            return Err(fault(&format!("it is over {MAX_GLOB_BYTES} bytes")));
+        }
+        let glob = glob.to_lowercase();
+        Glob::new(&glob).map_err(|cause| fault(&cause.kind().to_string()))?;
+        Ok(Some(Self { owner, glob }))
+    }
+
+    pub fn is_whole_owner(&self) -> bool {
+        self.glob == "*"
+    }
+
+    /// For names in lower case, without their owner. A caller chooses what it costs, so it belongs on the `cpu` gate.
+    pub(super) fn matcher(&self) -> Result<GlobSet> {
+        let matcher = Glob::new(&self.glob).and_then(|glob| GlobSet::new([glob]));
+        matcher.map_err(|cause| Error::invalid(format!("`{self}` cannot be matched: {}", cause.kind())))
+    }
+
+    pub fn refused(&self) -> Error {
+        Error::invalid(format!("`{self}` is a pattern, and this needs one repository, as owner/name"))
+    }
+}
+
+impl std::fmt::Display for RepoPattern {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{}/{}", self.owner, self.glob)
     }
 }

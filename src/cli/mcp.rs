@@ -19,7 +19,7 @@ pub async fn run(_: Args, setup: Setup) -> Result<Exit, Stop> {
     if std::io::stdin().is_terminal() {
         terminal::note("this waits for an MCP client, which normally starts it; `sluice mcp --help` shows how");
     }
-    tokio::spawn(services.catalog.clone().warm());
+    services.watcher.start();
     mcp::serve_stdio(services).await?;
     Ok(Exit::Done)
 }

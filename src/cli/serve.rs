@@ -25,7 +25,7 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let shutdown = shutdown_signal()?;
     let services = Services::start(settings).await?;
-    tokio::spawn(services.catalog.clone().warm());
+    services.watcher.start();
     tokens::load();
     let server = Server::bind(services)?;
     tracing::info!("listening on http://{}", server.address());

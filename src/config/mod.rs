@@ -46,7 +46,7 @@ use section;
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
-    /// Indexed at start-up.
+    /// What is watched: names, patterns and exclusions.
     pub repos: Vec<String>,
     /// Folders by name, served as `local:NAME`.
     #[serde(deserialize_with = "paths::named")]
@@ -55,6 +55,7 @@ pub struct Settings {
     pub auth: AuthSettings,
     pub http: HttpSettings,
     pub github: GitHubSettings,
+    pub watch: WatchSettings,
     pub snapshot: SnapshotSettings,
     pub cache: CacheSettings,
     pub index: IndexSettings,
@@ -132,6 +133,7 @@ section!(GitHubSettings {
     graphql_url: Option<Url> = None,
     token: Option<Secret> = None,
     app: Option<GitHubApp> = None,
+    webhook_secret: Option<Secret> = None,
     max_concurrent: usize = 20,
     freshness_secs: u64 = 60,
     max_stale_secs: u64 = 3600,
@@ -153,6 +155,8 @@ pub struct GitHubApp {
     pub installation_id: u64,
     pub private_key: Secret,
 }
+
+section!(WatchSettings { poll_secs: u64 = 60, forks: bool = false, archived: bool = false, quota_share: f64 = 0.2 });
 
 section!(SnapshotSettings {
     max_concurrent: usize = 2,

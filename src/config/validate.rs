@@ -27,7 +27,8 @@ pub fn check(settings: &Settings) -> Result<(), SettingsError> {
     check_keys(settings)?;
     check_index(&settings.index)?;
     check_repositories(settings)?;
-    let Settings { server, github, .. } = settings;
+    let Settings { server, github, watch, .. } = settings;
+    require(watch.quota_share > 0.0 && watch.quota_share <= 1.0, "watch.quota_share", "it must be above 0 and at most 1")?;
     require(server.max_buffered_mb >= server.max_body_mb, "server.max_buffered_mb", "it is below `max_body_mb`")?;
     require(github.token.is_none() || github.app.is_none(), "github.app", "set it or `github.token`, not both")
 }
@@ -77,9 +78,6 @@ fn check_repositories(settings: &Settings) -> Result<(), SettingsError> {
     }
     for name in &settings.repos {
         let refuse = |cause: &str| Err(SettingsError::value("repos", format!("`{name}` {cause}")));
-        if name.starts_with('!') || name.contains(['*', '{']) {
-            return refuse("is a pattern; list each repository to index. Who may see which is `auth.allowed_repos`");
-        }
         if name.starts_with(['.', '~']) || std::path::Path::new(name).has_root() && name.matches('/').count() > 2 {
             return refuse("is a path; name a folder under `[local]`, or with `--local`");
         }

@@ -23,6 +23,8 @@ const RENEW_AFTER: Duration = Duration::from_secs(10);
 pub struct LastSeen {
     /// By lower-case name.
     known: Cache<String, Arc<Seen>>,
+    /// When GitHub last hid each name, or showed it as private.
+    hidden: Cache<String, SystemTime>,
     folder: PathBuf,
     max_age: Duration,
 }
@@ -71,7 +73,7 @@ impl LastSeen {
                 None => drop(fs::remove_file(path)),
             }
         }
-        Self { known, folder, max_age }
+        Self { known, hidden: Cache::builder().max_capacity(MAX_REPOSITORIES).time_to_live(max_age).build(), folder, max_age }
     }
 
     pub async fn record(&self, repo: &Repository, git_ref: &str, commit: &str, identity: impl FnOnce() -> String) {
@@ -98,10 +100,19 @@ impl LastSeen {
     pub async fn forget(&self, names: &[&str]) {
         for name in names {
             let name = name.to_lowercase();
+            self.hidden.insert(name.clone(), SystemTime::now());
             if self.known.remove(&name).is_some() {
                 let _ = tokio::fs::remove_file(self.folder.join(file_name(&name))).await;
             }
         }
+    }
+
+    pub fn name_of(&self, id: u64) -> Option<Arc<String>> {
+        self.known.iter().find(|(_, seen)| seen.repo.id == id).map(|(name, _)| name)
+    }
+
+    pub fn hidden_at(&self, name: &str) -> Option<SystemTime> {
+        self.hidden.get(&name.to_lowercase())
     }
 
     pub fn has(&self, name: &str) -> bool {

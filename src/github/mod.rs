@@ -8,7 +8,9 @@ mod blobs;
 mod last_seen;
 mod link;
 mod linked;
+mod listings;
 mod probe;
+mod proofs;
 pub mod pull;
 mod repos;
 mod repository;
@@ -21,7 +23,9 @@ mod trees;
 pub use blobs::{Blob, BlobName, Wanted, blob_id, blob_sha};
 pub use link::{Link, RepoName, Site, Target, unquoted};
 pub use linked::Linked;
-pub use repository::{Readable, Revision};
+pub use listings::{ANY_OWNER, Listed};
+pub use proofs::{Content, Inspection, Proof, Proofs, REPOS_A_CALL};
+pub use repository::{Readable, Repository, Revision};
 pub use search::{CodeHit, Found, RepoHit, Scope, Search};
 pub use thread::{Post, Thread, ThreadKind, ThreadName};
 pub use trees::TreeEntry;
@@ -29,11 +33,13 @@ pub use trees::TreeEntry;
 use crate::config::{Settings, SettingsError};
 use crate::runtime::gate::Wait;
 use crate::runtime::{Cpu, RequestContext};
-use crate::upstream::Upstream;
+use crate::upstream::{Allowance, Upstream};
 
 pub struct GitHub {
     pub site: Site,
     pub repos: repos::Repos,
+    pub listings: listings::Listings,
+    pub inspector: proofs::Inspector,
     pub trees: trees::Trees,
     pub blobs: blobs::Blobs,
     pub archives: archive::Archives,
@@ -52,6 +58,8 @@ impl GitHub {
         let threads = threads::Threads::new(&transport, &repos);
         Ok(Self {
             site: Site::of(&settings.github.api_url),
+            listings: listings::Listings::new(&transport),
+            inspector: proofs::Inspector::new(&transport),
             trees: trees::Trees::new(&transport),
             blobs: blobs::Blobs::new(&transport, settings, upstream),
             archives: archive::Archives::new(&transport, settings, upstream),
@@ -67,6 +75,21 @@ impl GitHub {
 
     pub fn expected_wait(&self, cx: &RequestContext) -> Wait {
         self.transport.expected_wait(cx)
+    }
+
+    /// A digest that names whom GitHub sees.
+    pub fn identity(&self, cx: &RequestContext) -> String {
+        self.transport.identity(cx)
+    }
+
+    /// Of each quota, for the caller's key.
+    pub fn allowances(&self, cx: &RequestContext) -> [Allowance; 4] {
+        self.transport.allowances(cx)
+    }
+
+    /// What GitHub has said so far of this repository, or of any, is checked before it is believed again.
+    pub fn doubt(&self, repo: Option<&str>) {
+        self.transport.doubt(repo);
     }
 
     /// Picks how much to ask for. Without a token there are only sixty calls an hour.

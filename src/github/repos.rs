@@ -124,6 +124,18 @@ impl Repos {
         join_all(checks.collect::<Vec<_>>()).await
     }
 
+    /// For a repository that may no longer be public.
+    pub async fn forget(&self, id: u64) {
+        if let Some(name) = self.last_seen.name_of(id) {
+            self.last_seen.forget(&[&name]).await;
+        }
+    }
+
+    /// When `get` last found it private or gone.
+    pub fn hidden_at(&self, name: &str) -> Option<std::time::SystemTime> {
+        self.last_seen.hidden_at(name)
+    }
+
     /// What stands in for `get` and `resolve` while GitHub cannot be asked: what the target has meant, newest first, if
     /// the repository was last seen public.
     pub fn last_seen_public(&self, cx: &RequestContext, name: &RepoName, target: &Target) -> Vec<Revision> {

@@ -46,6 +46,10 @@ pub struct RepositoryNode {
 }
 
 impl Repository {
+    pub fn owner(&self) -> &str {
+        self.full_name.split('/').next().unwrap_or_default()
+    }
+
     pub(super) fn visibility(&self) -> Visibility {
         Visibility::of(self.private)
     }
@@ -63,6 +67,11 @@ impl Repository {
 impl Readable {
     /// For a repository that is public, or one of whose commits GitHub has just shown to the asking identity.
     pub(super) fn proved(repo: Repository) -> Self {
+        Self(repo)
+    }
+
+    /// For the table of watched repositories, which gives one to a caller only with its [`Proofs`](super::Proofs).
+    pub fn watched(repo: Repository) -> Self {
         Self(repo)
     }
 }

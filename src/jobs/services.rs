@@ -18,6 +18,7 @@ use crate::runtime::telemetry::Metrics;
 use crate::runtime::{Cpu, Usage};
 use crate::snapshot::Snapshots;
 use crate::upstream::{DiskCache, Upstream};
+use crate::watch::{Background, Followers, Watcher};
 
 /// The part of the inbound gate that jobs which wait for a model may fill.
 const MODEL_SHARE: f64 = 0.5;
@@ -33,6 +34,7 @@ pub struct Services {
     pub github: Arc<GitHub>,
     pub catalog: Catalog,
     pub index: Index,
+    pub watcher: Watcher,
     pub llm: Option<Llm>,
     pub web: Option<Web>,
     pub reranker: Option<Reranker>,
@@ -58,13 +60,17 @@ impl Services {
         let inbound = Gate::new("inbound", settings.server.max_concurrent, settings.server.max_queued, &metrics);
         let inbound = inbound.slow_share(MODEL_SHARE).batch_share(BATCH_SHARE);
         let llm = Llm::new(&settings, &upstream, &cpu)?;
+        let catalog = Catalog::new(&settings, &github, snapshots, &cpu)?;
+        let background = Background::new(&settings.watch);
+        let followers = Followers { watched: catalog.watched.clone() };
         settings.auth.keys.iter().for_each(|key| metrics.count_usage(&key.name, 0, Usage::default()));
         Ok(Arc::new(Self {
             forecast: Forecast::new(inbound, &cpu, &github, llm.as_ref()),
             github_search: Gate::new("github_search", settings.github.max_concurrent, INNER_QUEUE, &metrics),
             memo: Memo::new(&settings.cache, &cpu),
-            catalog: Catalog::new(&settings, &github, snapshots, &cpu)?,
             index: Index::new(&settings, &upstream, &cpu)?,
+            watcher: Watcher::new(&settings, &github, &upstream, &catalog, background, followers),
+            catalog,
             llm,
             web: Web::new(&settings, &upstream, &cpu)?,
             reranker: Reranker::new(&settings, &upstream, &cpu)?,

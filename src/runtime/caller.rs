@@ -27,6 +27,7 @@ pub struct Grant {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Operator,
+    Background,
     /// With no key, on the service's own machine.
     Neighbour,
     /// With no key, from anywhere.
@@ -44,6 +45,15 @@ impl Grant {
     /// For the person who runs the process: the command line, and MCP on standard input.
     pub fn operator() -> Self {
         Self::keyless(Kind::Operator, &RepoGlobs::default())
+    }
+
+    /// For work that the service does by itself. Grants of one name draw on one account, each up to its own share.
+    pub fn background(name: &str, share: f64) -> Self {
+        Self { name: name.into(), share, ..Self::keyless(Kind::Background, &RepoGlobs::default()) }
+    }
+
+    pub fn is_background(&self) -> bool {
+        self.kind == Kind::Background
     }
 
     /// For a service on loopback that has no keys. A proxy can make anybody look like this, so it is no operator.
@@ -68,7 +78,7 @@ impl Grant {
     /// `decide` is given what `auth.allowed_repos` says, if it applies to this caller.
     fn allows(&self, repo: &str, decide: impl FnOnce(Option<bool>) -> bool) -> bool {
         let by_shared = || self.shared.as_ref().is_some_and(|shared| decide(shared.allows(repo)));
-        self.kind == Kind::Operator || self.own.allows(repo).unwrap_or_else(by_shared)
+        matches!(self.kind, Kind::Operator | Kind::Background) || self.own.allows(repo).unwrap_or_else(by_shared)
     }
 }
 
@@ -90,7 +100,7 @@ impl Caller {
     /// Whether any private repository on GitHub could pass [`Self::may_see`].
     pub fn may_see_any_private(&self) -> bool {
         let mut globs = [&self.grant.own].into_iter().chain(&self.grant.shared);
-        self.grant.kind == Kind::Operator
+        matches!(self.grant.kind, Kind::Operator | Kind::Background)
             || self.github_token.is_some()
             || globs.any(|globs| globs.on_github().next().is_some())
     }
@@ -107,7 +117,7 @@ impl Caller {
     /// Ends every 404 of a repository, whether or not it exists.
     pub fn access_advice(&self) -> &'static str {
         match self.grant.kind {
-            Kind::Operator | Kind::Key => "",
+            Kind::Operator | Kind::Background | Kind::Key => "",
             Kind::Neighbour | Kind::Stranger => {
                 ". Without a key, a private repository needs your own `X-GitHub-Token` or a place in `auth.allowed_repos`"
             }

@@ -132,7 +132,8 @@ impl Loader {
     ) -> Result<Snapshot> {
         let (claim, origin) = (&wanted.claim, &wanted.claim.name.origin);
         self.check_for_room(origin).await?;
-        let _permit = self.gate.admit(cx).await?;
+        // The watcher bounds its own builds, so that no caller's waits behind them.
+        let _permit = if cx.caller.grant.is_background() { None } else { Some(self.gate.admit(cx).await?) };
         if claim.pin.is_some() {
             self.store.check_forecast(claim, supplier.least_bytes(cx).await?)?;
         }

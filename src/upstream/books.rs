@@ -41,6 +41,8 @@ pub enum Verdict {
 pub struct Ending {
     /// A call that was sent and then abandoned probably was.
     pub charged: bool,
+    /// Beyond the one that was reserved.
+    pub more_points: u64,
     pub reading: Option<Reading>,
 }
 
@@ -111,10 +113,10 @@ impl Counts {
         }
     }
 
-    pub fn close(&mut self, id: Uuid, grant: &Grant, Ending { charged, reading }: Ending) {
+    pub fn close(&mut self, id: Uuid, grant: &Grant, Ending { charged, more_points, reading }: Ending) {
         self.on_their_way.remove(&id);
-        if let Some(spent) = self.spent.get_mut(&grant.name).filter(|_| !charged) {
-            *spent = spent.saturating_sub(1);
+        if let Some(spent) = self.spent.get_mut(&grant.name) {
+            *spent = if charged { *spent + more_points } else { spent.saturating_sub(1) };
         }
         match reading {
             Some(reading) => self.correct(reading),

@@ -65,6 +65,11 @@ impl Cached {
         Self { status, etag, ..self }
     }
 
+    /// For a reply that may tell of things as they were when its call began.
+    pub fn dated(self, stored: SystemTime) -> Self {
+        Self { stored, ..self }
+    }
+
     pub fn age(&self) -> Duration {
         self.stored.elapsed().unwrap_or_default()
     }

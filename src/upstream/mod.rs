@@ -22,7 +22,7 @@ pub use fleet::{Fleet, Lease};
 pub use merge::Merger;
 pub use pause::Pause;
 pub use pool::{Exchange, Pool, Service, retry_after, secret_header};
-pub use quota::{Budget, Quota};
+pub use quota::{Allowance, Budget, Quota};
 pub use rate::{Charge, Rate};
 pub use retry::{Attempt, Failure};
 pub use status::{MAX_INLINE_BYTES, Refusal, body, quote, read_bytes, read_json, unreadable};

@@ -24,6 +24,13 @@ pub struct Budget {
     pub window: Duration,
 }
 
+/// A key's share of the present window, and what it has spent on this replica.
+pub struct Allowance {
+    pub spent: u64,
+    pub most: u64,
+    pub ends_in: Duration,
+}
+
 pub struct Quota {
     books: Arc<Books>,
     fleet: Fleet,
@@ -40,6 +47,12 @@ pub struct Reservation<'a> {
 impl Quota {
     pub fn new(name: String, Budget { limit, window }: Budget, fleet: &Fleet) -> Self {
         Self { books: Arc::new(Books::new(name, limit, window)), fleet: fleet.clone() }
+    }
+
+    pub fn allowance(&self, grant: &Grant) -> Allowance {
+        let counts = self.books.counts();
+        let (Reading { limit, ends_in, .. }, spent) = (counts.now(), counts.spent.get(&grant.name).copied());
+        Allowance { spent: spent.unwrap_or_default(), most: (limit as f64 * grant.share) as u64, ends_in }
     }
 
     /// Waits if the job can. Otherwise `spent` is told how long the wait would be.
@@ -69,12 +82,12 @@ impl Quota {
 }
 
 impl Reservation<'_> {
-    pub fn sending(&mut self) {
-        self.ending.charged = true;
+    pub fn sending(&mut self, points: usize) {
+        self.ending = Ending { charged: true, more_points: points.saturating_sub(1) as u64, reading: None };
     }
 
     pub fn settle(mut self, charged: bool, reading: Option<Reading>) {
-        self.ending = Ending { charged, reading };
+        self.ending = Ending { charged, reading, ..self.ending };
     }
 }
 

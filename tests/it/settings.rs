@@ -106,7 +106,7 @@ fn a_mistake_is_named_and_no_secret_is_shown() {
         ("auth.open = 2", None, "true or false"),
         ("cache.max_disc_mb = 2", None, "did you mean `max_disk_mb`"),
         ("log.level = “info”", None, "straight quotes"),
-        ("repos = ['acme/*']", None, "is a pattern"),
+        ("watch.quota_share = 20", None, "at most 1"),
         ("repos = ['~/code/shop']", None, "is a path"),
         ("repos = ['local:shop']", None, "names no folder"),
         ("cache.dir = '$HOME/cache'", None, "write the whole path"),

@@ -93,7 +93,7 @@ impl Call {
                 continue;
             }
             cx.costs.github_calls.add(1);
-            reservation.sending();
+            reservation.sending(request.points);
             *sent = Some(Instant::now());
             let exchange = slot.send(self.build(url, token.as_ref())?).await;
             let reply = exchange.as_ref().ok();
@@ -218,6 +218,7 @@ impl Call {
     fn quota_spent(&self, wait: Duration) -> Error {
         let hint = match self.identity.credential {
             Credential::None if self.identity.is_the_services => "; set `GITHUB_TOKEN` for a larger one",
+            _ if self.cx.caller.grant.is_background() => ", or `watch.quota_share` of it is",
             _ if self.cx.caller.grant.share < 1.0 => ", or this key's share of it is",
             _ => "",
         };

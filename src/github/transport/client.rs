@@ -1,7 +1,7 @@
 //! Answers a [`Request`] from the cache, from an equal call in flight, or from GitHub.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
 use futures::TryFutureExt;
@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use url::Url;
 
 use super::attempt::{Call, Common, Reply};
+use super::doubts::Doubts;
 use super::identity::{Credential, Identities, Identity};
 use super::refusal::{Meaning, Refusal};
 use super::request::{Bucket, Completeness, Keep, Read, Reader, Request, join};
@@ -19,7 +20,7 @@ use crate::report::{Error, Result};
 use crate::runtime::gate::Wait;
 use crate::runtime::{Cpu, RequestContext};
 use crate::text::json;
-use crate::upstream::{Cached, Failure, Key, Merger, Service, Upstream};
+use crate::upstream::{Allowance, Cached, Failure, Key, Merger, Service, Upstream};
 
 const MAX_REDIRECTS: usize = 3;
 const MAX_BARRED: u64 = 10_000;
@@ -43,6 +44,7 @@ struct Inner {
     api_url: Url,
     graphql_url: Url,
     merger: Merger<Cached>,
+    doubts: Doubts,
     /// The identities and repositories that were just read without the token.
     barred: moka::sync::Cache<(String, String), ()>,
 }
@@ -56,6 +58,7 @@ impl Transport {
             api_url: settings.api_url.clone(),
             graphql_url: settings.graphql_url.clone().unwrap_or_else(|| graphql_beside(&settings.api_url)),
             merger: Merger::new("GitHub"),
+            doubts: Doubts::new(freshness),
             barred: moka::sync::Cache::builder().max_capacity(MAX_BARRED).time_to_live(BARRED_FOR).build(),
         })))
     }
@@ -67,6 +70,23 @@ impl Transport {
 
     pub fn has_token(&self, cx: &RequestContext) -> bool {
         !matches!(self.0.identities.of(&cx.caller).credential, Credential::None)
+    }
+
+    /// An App's, whether Sluice made the token or was given it.
+    pub fn is_installation(&self, cx: &RequestContext) -> bool {
+        match &self.0.identities.of(&cx.caller).credential {
+            Credential::Token(token) => token.expose().starts_with("ghs_"),
+            credential => matches!(credential, Credential::App(_)),
+        }
+    }
+
+    pub fn allowances(&self, cx: &RequestContext) -> [Allowance; 4] {
+        let identity = self.0.identities.of(&cx.caller);
+        Bucket::ALL.map(|bucket| identity.quota(bucket).allowance(&cx.caller.grant))
+    }
+
+    pub fn doubt(&self, repo: Option<&str>) {
+        self.0.doubts.add(repo);
     }
 
     pub fn expected_wait(&self, cx: &RequestContext) -> Wait {
@@ -168,12 +188,13 @@ impl Transport {
         request: &Request,
         reader: &Reader,
     ) -> Result<Result<Bytes, Refusal>> {
-        let (Inner { common, merger, .. }, url) = (&*self.0, self.url(request));
+        let (Inner { common, merger, doubts, .. }, url) = (&*self.0, self.url(request));
+        let doubted_at = doubts.latest(request.repo());
         let body = str::from_utf8(request.graphql.as_deref().unwrap_or_default()).unwrap_or_default();
         let key = |owner: &str| Key::new("github", &[owner, url.as_str(), request.accept, reader.name, body]);
         let (cache_key, fresh_for) = match request.keep {
             Keep::ForGood { repo_id } => (key(&repo_id.to_string()), Duration::MAX),
-            Keep::WhileFresh => (key(&identity.name), common.freshness),
+            Keep::WhileFresh => (key(&identity.name), common.freshness.min(doubted_at.elapsed().unwrap_or_default())),
             Keep::Recheck | Keep::Not => (key(&identity.name), Duration::ZERO),
         };
         let cached = match request.keep {
@@ -184,7 +205,7 @@ impl Transport {
             Some(entry) if entry.age() < fresh_for => entry,
             old => {
                 // A recheck must not join a call that began before whatever prompted it.
-                let flight = key(&format!("{} {}", identity.name, request.keep == Keep::Recheck));
+                let flight = key(&format!("{} {} {doubted_at:?}", identity.name, request.keep == Keep::Recheck));
                 let (request, reader) = (request.clone(), reader.clone());
                 let call = Call { common: common.clone(), cx: cx.clone(), identity, request, reader, old };
                 merger.run(cx, flight, || fetch(call.clone(), url.clone(), cache_key)).await?
@@ -206,7 +227,7 @@ impl Transport {
 }
 
 async fn fetch(call: Call, mut url: Url, key: Key) -> Result<Cached> {
-    let (upstream, mut attempts) = (&call.common.upstream, 0);
+    let (upstream, began, mut attempts) = (&call.common.upstream, SystemTime::now(), 0);
     for _ in 0..=MAX_REDIRECTS {
         let attempt = || {
             attempts += 1;
@@ -218,7 +239,7 @@ async fn fetch(call: Call, mut url: Url, key: Key) -> Result<Cached> {
             Reply::Moved(_) => return Err(Error::upstream("GitHub redirected to another host")),
             Reply::Passing(entry) => return Ok(entry),
             Reply::Lasting(entry, visibility) => {
-                upstream.cache.put(key, entry.clone(), visibility == Visibility::Private);
+                upstream.cache.put(key, entry.clone().dated(began), visibility == Visibility::Private);
                 return Ok(entry);
             }
         }

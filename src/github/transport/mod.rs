@@ -7,6 +7,7 @@ mod app;
 mod attempt;
 mod batch;
 mod client;
+mod doubts;
 mod graphql;
 mod identity;
 mod refusal;

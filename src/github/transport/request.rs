@@ -20,6 +20,7 @@ pub struct Request {
     pub(super) accept: &'static str,
     pub(super) graphql: Option<Bytes>,
     pub(super) bucket: Bucket,
+    pub(super) points: usize,
     pub(super) keep: Keep,
     pub(super) visibility: Visibility,
     pub(super) wants_link: bool,
@@ -92,6 +93,7 @@ impl Request {
             accept: "application/vnd.github+json",
             graphql: None,
             bucket: Bucket::Core,
+            points: 1,
             keep: Keep::WhileFresh,
             visibility: Visibility::Private,
             wants_link: false,
@@ -127,6 +129,11 @@ impl Request {
 
     pub fn bucket(self, bucket: Bucket) -> Self {
         Self { bucket, ..self }
+    }
+
+    /// For a GraphQL query of more than one point, so that a share of the quota counts all of them.
+    pub fn costing(self, points: usize) -> Self {
+        Self { points, ..self }
     }
 
     pub fn visibility(self, visibility: Visibility) -> Self {

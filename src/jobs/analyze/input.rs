@@ -51,6 +51,7 @@ pub async fn read(services: &Services, cx: &RequestContext, request: &mut Reques
         | (None, Some(repo), Some(PullRequest::Number(number))) => match services.catalog.parse(repo)? {
             Reference::GitHub(link) => format!("{}#{number}", link.repo),
             Reference::Local(_) => return Err(Error::invalid("a local folder has no pull requests")),
+            Reference::Pattern(pattern) => return Err(pattern.refused()),
         },
         (None, None, Some(PullRequest::Number(_))) => {
             return Err(Error::invalid("a `pull_request` number needs `repo`"));

@@ -97,7 +97,7 @@ impl Request {
 pub fn target(github: &GitHub, repo: Option<&str>, url: Option<&str>, number: Option<u64>) -> Result<(RepoName, u64)> {
     let (mut names, mut numbers) = (Vec::new(), Vec::from_iter(number));
     for text in [repo, url].into_iter().filter_map(filled) {
-        let Reference::GitHub(Link { repo, target }) = Reference::parse(text, &github.site)? else {
+        let Reference::GitHub(Link { repo, target }) = Reference::parse(text, &github.site)?.single()? else {
             return Err(Error::invalid("a local folder has no pull requests"));
         };
         names.push(repo);

@@ -31,6 +31,7 @@ fn name(reference: &Reference) -> String {
     match reference {
         Reference::Local(name) => format!("local:{name}"),
         Reference::GitHub(link) => link.repo.to_string(),
+        Reference::Pattern(pattern) => pattern.to_string(),
     }
 }
 

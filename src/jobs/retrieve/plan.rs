@@ -95,7 +95,7 @@ impl Plan {
     pub fn links(&self) -> impl Iterator<Item = &Link> {
         self.repos.iter().filter_map(|reference| match reference {
             Reference::GitHub(link) => Some(link),
-            Reference::Local(_) => None,
+            Reference::Local(_) | Reference::Pattern(_) => None,
         })
     }
 

@@ -28,6 +28,8 @@ pub struct Metrics {
     pub llm_tokens: IntCounterVec,
     pub outcomes: IntCounterVec,
     key_usage: IntCounterVec,
+    pub watched_repos: IntGaugeVec,
+    pub watch_behind: IntGaugeVec,
     pub fleet_degraded: IntGauge,
     pub fleet_replicas: IntGauge,
     pub fleet_errors: IntCounter,
@@ -70,6 +72,12 @@ impl Metrics {
             llm_tokens: counters("sluice_llm_tokens_total", "Tokens sent to and written by the model", &["direction"]),
             outcomes: counters("sluice_outcomes_total", "How jobs ended", &["job", "outcome", "reason"]),
             key_usage: counters("sluice_key_usage_total", "What each API key has used", &["key", "resource"]),
+            watched_repos: gauges("sluice_watched_repos", "Watched repositories", &["state"]),
+            watch_behind: gauges(
+                "sluice_watch_behind_seconds",
+                "The longest that a watched repository has gone without a poll, or without its newest commit",
+                &["step"],
+            ),
             fleet_degraded: gauge(
                 "sluice_fleet_degraded",
                 "1 while Redis is configured but does not answer, or is far away",

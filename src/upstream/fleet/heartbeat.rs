@@ -6,12 +6,13 @@ use std::sync::{LazyLock, Weak};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use redis::aio::PubSub;
-use redis::{Client, RedisResult, Script};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use redis::{RedisResult, Script};
+use tokio::time::{Instant, sleep, timeout_at};
+use tokio_util::task::AbortOnDropHandle;
 
-use super::address::{Address, CONNECT_TIMEOUT, connect};
+use super::address::{Address, connect};
 use super::link::{Connections, LIFETIME_MS, Link, State, key, script};
+use super::news::subscribe;
 
 const BEAT: Duration = Duration::from_millis(250);
 /// How long a replica that rejoins waits for the others to declare what they hold.
@@ -27,8 +28,7 @@ static ROLL_CALL: LazyLock<Script> = LazyLock::new(|| script(include_str!("roll_
 
 pub struct Heartbeat {
     address: Address,
-    /// A subscription that nobody sends to. It outlasts a freeze of this process, but not its end.
-    presence: Option<PubSub>,
+    presence: Option<AbortOnDropHandle<()>>,
     round_trips: VecDeque<Duration>,
     was_far: bool,
 }
@@ -73,6 +73,9 @@ impl Heartbeat {
 
     pub async fn beat(&mut self, link: &Link) -> RedisResult<()> {
         link.lines().retain(|_, line| line.tidy());
+        if self.presence.as_ref().is_some_and(AbortOnDropHandle::is_finished) && link.connections().is_some() {
+            self.presence = subscribe(self.address.reach().await?.0, link).await;
+        }
         let state = link.state.borrow().clone();
         let connections = match state {
             State::Joined(connections) => match self.roll_call(link, &connections, false, None).await? {
@@ -163,13 +166,4 @@ async fn declare_due_lines(link: &Link) -> RedisResult<Option<Instant>> {
 async fn declare_lines(link: &Link, to: &Connections, names: Vec<String>, is_rejoining: bool) -> RedisResult<()> {
     let declare = |name: String| async move { link.declare_line(to, &name, is_rejoining).await };
     stream::iter(names).map(Ok).try_for_each_concurrent(MAX_COMMANDS, declare).await
-}
-
-/// `None` if the server does not allow it. A frozen replica is then taken for a killed one.
-async fn subscribe(client: &Client, link: &Link) -> Option<PubSub> {
-    let subscribing = async {
-        let mut presence = client.get_async_pubsub().await.ok()?;
-        presence.subscribe(key(format!("replicas:{}", link.id))).await.ok().map(|()| presence)
-    };
-    timeout(CONNECT_TIMEOUT, subscribing).await.ok()?
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use redis::aio::MultiplexedConnection;
 use redis::{FromRedisValue, RedisError, RedisResult, Script, ScriptInvocation};
-use tokio::sync::{Notify, Semaphore, watch};
+use tokio::sync::{Notify, Semaphore, broadcast, watch};
 use tokio::time::{Instant, timeout};
 use uuid::Uuid;
 
@@ -23,6 +23,7 @@ const PREFIX: &str = "sluice:1:";
 pub const LIFETIME_MS: u64 = 5000;
 /// Writes that would wait beyond this are dropped: they only save another replica a call.
 const MAX_PENDING_WRITE_BYTES: usize = 32 << 20;
+const MAX_UNHEARD_NEWS: usize = 1024;
 
 pub struct Link {
     pub id: Uuid,
@@ -37,6 +38,7 @@ pub struct Link {
     pub timers: Mutex<HashMap<String, Instant>>,
     pub rates: Mutex<HashMap<String, Vec<Spent>>>,
     pub pending_writes: Arc<Semaphore>,
+    pub news: broadcast::Sender<Option<String>>,
     pub settings: CacheSettings,
     pub metrics: Metrics,
 }
@@ -78,6 +80,7 @@ impl Link {
             timers: Mutex::default(),
             rates: Mutex::default(),
             pending_writes: Arc::new(Semaphore::new(MAX_PENDING_WRITE_BYTES)),
+            news: broadcast::Sender::new(MAX_UNHEARD_NEWS),
             settings: settings.clone(),
             metrics: metrics.clone(),
         }

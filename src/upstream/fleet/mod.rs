@@ -8,6 +8,7 @@ mod heartbeat;
 mod lease;
 mod line;
 mod link;
+mod news;
 mod quota;
 mod rate;
 mod store;

@@ -39,8 +39,8 @@ end
 
 local function close()
   redis.call('ZREM', on_their_way, replica .. ':' .. about.id)
-  if action == 'refund' and get(replica .. ':' .. about.key) > 0 then
-    spend(about.key, -1)
+  if get(replica .. ':' .. about.key) > 0 then
+    spend(about.key, action == 'refund' and -1 or about.more_points)
   end
   if limit then
     correct()

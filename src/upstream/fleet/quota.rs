@@ -20,7 +20,8 @@ impl Link {
         loop {
             let _ = self.state.subscribe().wait_for(|state| !matches!(state, State::Rejoining(_))).await;
             let known = books.counts().now();
-            match self.run::<Option<i64>>(&self.entry(books, "reserve", id, grant, Some(known))).await? {
+            let about = json!({"id": id.to_string(), "key": grant.name, "share": grant.share});
+            match self.run::<Option<i64>>(&self.call(books, "reserve", Some(known), about)).await? {
                 None => self.forgotten(),
                 Some(..0) => return Some(Verdict::Unsure),
                 Some(0) => return Some(Verdict::Go),
@@ -29,8 +30,9 @@ impl Link {
         }
     }
 
-    pub fn settle(self: &Arc<Self>, books: &Books, id: Uuid, grant: &Grant, Ending { charged, reading }: Ending) {
-        in_background(self, self.entry(books, if charged { "charge" } else { "refund" }, id, grant, reading));
+    pub fn settle(self: &Arc<Self>, books: &Books, id: Uuid, grant: &Grant, ending: Ending) {
+        let about = json!({"id": id.to_string(), "key": grant.name, "more_points": ending.more_points});
+        in_background(self, self.call(books, if ending.charged { "charge" } else { "refund" }, ending.reading, about));
     }
 
     /// Tells Redis what this replica has spent, has on its way, and has heard of each quota.
@@ -51,17 +53,6 @@ impl Link {
         if quotas.insert(books.name.clone(), Arc::downgrade(books)).is_none() && quotas.len().is_multiple_of(64) {
             quotas.retain(|_, books| books.strong_count() > 0);
         }
-    }
-
-    fn entry(
-        &self,
-        books: &Books,
-        action: &str,
-        id: Uuid,
-        grant: &Grant,
-        reading: Option<Reading>,
-    ) -> ScriptInvocation<'static> {
-        self.call(books, action, reading, json!({"id": id.to_string(), "key": grant.name, "share": grant.share}))
     }
 
     fn call(

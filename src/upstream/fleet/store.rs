@@ -25,7 +25,7 @@ impl Fleet {
         self.link.as_ref().is_some_and(|link| !private || link.settings.share_private)
     }
 
-    pub(in crate::upstream) async fn load(&self, name: impl Display) -> Option<Vec<u8>> {
+    pub async fn load(&self, name: impl Display) -> Option<Vec<u8>> {
         let link = self.link.as_ref()?;
         let (mut content, get) = (link.connections()?.content, redis::Cmd::get(key(name)));
         link.or_lose(link.in_time(PATIENCE, get.query_async(&mut content)).await)?
@@ -42,7 +42,7 @@ impl Fleet {
         Some(())
     }
 
-    async fn store(&self, name: impl Display, value: &[u8], keep_for: Duration) -> Option<()> {
+    pub async fn store(&self, name: impl Display, value: &[u8], keep_for: Duration) -> Option<()> {
         let link = self.link.as_ref()?;
         let mut content = link.connections()?.content;
         let keep_for = keep_for.min(Duration::from_secs(link.settings.shared_ttl_secs));

@@ -1,0 +1,118 @@
+//! The watched repositories, by id and by name. It knows nothing of callers.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use super::{Facts, Selection, WatchedRepo};
+use crate::github::ANY_OWNER;
+use crate::report::Error;
+
+pub struct Table {
+    pub selection: Arc<Selection>,
+    /// Whether a poll has ended since the selection was made.
+    pub is_polled: bool,
+    /// The names and the `owner/*` that the last poll could not get.
+    pub missing: BTreeMap<String, Error>,
+    /// Those that are no longer watched, until all that is kept of them is deleted.
+    pub gone: BTreeSet<u64>,
+    /// What GitHub said of access before this does not count.
+    pub doubted_at: SystemTime,
+    repos: HashMap<u64, Arc<WatchedRepo>>,
+    /// In lower case.
+    ids: BTreeMap<String, u64>,
+}
+
+impl Table {
+    pub(super) fn new(selection: Selection) -> Self {
+        let (is_polled, missing, gone, repos, ids) = Default::default();
+        Self { selection: Arc::new(selection), is_polled, missing, gone, doubted_at: SystemTime::now(), repos, ids }
+    }
+
+    pub fn get(&self, id: u64) -> Option<&Arc<WatchedRepo>> {
+        self.repos.get(&id)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<WatchedRepo>> {
+        self.repos.values()
+    }
+
+    /// By its name in lower case.
+    pub fn named(&self, name: &str) -> Option<&Arc<WatchedRepo>> {
+        self.repos.get(self.ids.get(name)?)
+    }
+
+    /// Those of `missing` that no repository here stands for.
+    pub fn never_seen(&self) -> impl Iterator<Item = (&String, &Error)> {
+        let is_known = |name: &str| match name.strip_suffix("/*") {
+            Some(owner) => self.of_owner(owner).next().is_some(),
+            None => self.named(name).is_some(),
+        };
+        self.missing.iter().filter(move |(name, _)| !is_known(name))
+    }
+
+    /// In the order of their names, each with its lower-case name after the slash.
+    pub(super) fn of_owner(&self, owner: &str) -> impl Iterator<Item = (&str, &Arc<WatchedRepo>)> {
+        let start = if owner == ANY_OWNER { String::new() } else { format!("{owner}/") };
+        let ids = self.ids.range(start.clone()..).take_while(move |(name, _)| name.starts_with(&start));
+        ids.filter_map(|(name, id)| Some((name.split_once('/')?.1, self.repos.get(id)?)))
+    }
+
+    pub fn select(&mut self, selection: Selection) {
+        (self.selection, self.is_polled, self.doubted_at) = (Arc::new(selection), false, SystemTime::now());
+        self.missing.clear();
+        let known: Vec<_> = self.all().map(|repo| repo.facts.clone()).collect();
+        known.into_iter().for_each(|facts| self.learn(facts));
+    }
+
+    /// Adds the repository, updates it, or removes it if it is not selected. What is known from later calls stays.
+    pub fn learn(&mut self, mut facts: Facts) {
+        let id = facts.listed.repo.id;
+        let Some(target) = self.selection.target_of(&facts) else { return self.remove(id) };
+        let Some(old) = self.repos.get(&id).cloned() else { return self.put(WatchedRepo::new(facts, target)) };
+        if facts.checked_at < old.facts.checked_at {
+            return;
+        }
+        if target != old.target {
+            (facts.head, facts.read_at) = (None, SystemTime::now());
+        } else if facts.read_at <= old.facts.read_at {
+            (facts.head, facts.read_at) = (old.facts.head.clone(), old.facts.read_at);
+        }
+        let (was, is) = (&old.facts.listed, &facts.listed);
+        let [had, has] = [&old.facts, &facts].map(|it| it.inspection.as_ref().map(|inspection| inspection.proofs));
+        let has_changed = (&was.repo, &was.description, &old.facts.head, had) != (&is.repo, &is.description, &facts.head, has)
+            || (facts.head.is_none() && (was != is || target != old.target));
+        let changes = old.changes + u64::from(has_changed);
+        self.put(WatchedRepo { facts, target, changes, ..WatchedRepo::clone(&old) });
+    }
+
+    /// Nothing happens if it is no longer watched.
+    pub fn update(&mut self, id: u64, change: impl FnOnce(&mut WatchedRepo)) {
+        if let Some(mut repo) = self.repos.get(&id).map(|old| WatchedRepo::clone(old)) {
+            change(&mut repo);
+            self.put(repo);
+        }
+    }
+
+    pub fn remove(&mut self, id: u64) {
+        self.gone.extend(self.repos.contains_key(&id).then_some(id));
+        self.take(id);
+    }
+
+    fn put(&mut self, mut repo: WatchedRepo) {
+        let (id, is_behind) = (repo.id, repo.commit.is_some() && repo.commit != repo.facts.head);
+        repo.behind_since = is_behind.then(|| repo.behind_since.unwrap_or_else(SystemTime::now));
+        self.take(id);
+        self.gone.remove(&id);
+        self.ids.insert(repo.full_name.to_lowercase(), id);
+        self.repos.insert(id, Arc::new(repo));
+    }
+
+    /// Its name may have gone to another repository already.
+    fn take(&mut self, id: u64) {
+        let name = self.repos.remove(&id).map(|old| old.full_name.to_lowercase());
+        if let Some(name) = name.filter(|name| self.ids.get(name) == Some(&id)) {
+            self.ids.remove(&name);
+        }
+    }
+}

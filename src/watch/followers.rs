@@ -1,0 +1,50 @@
+//! The one place that hears what becomes of watched repositories, for all that is made from them. Local folders and
+//! repositories that are not watched never come here.
+//!
+//! `at_snapshot` and `gone` are never under way together for one repository, and are tried again until they succeed.
+//! After a restart every repository comes again, so what is up to date should cost little.
+
+use std::sync::Arc;
+
+use crate::catalog::{Watched, WatchedRepo};
+use crate::report::Result;
+use crate::runtime::RequestContext;
+use crate::snapshot::Snapshot;
+
+pub struct Followers {
+    pub watched: Watched,
+}
+
+impl Followers {
+    /// Whether watched snapshots have to stay on this replica's disk.
+    pub(super) fn need_snapshots(&self) -> bool {
+        true
+    }
+
+    /// The count of its files, if all have this commit already, so that this replica needs no snapshot of it.
+    pub(super) async fn have(&self, _: &RequestContext, _: &WatchedRepo, _commit: &str) -> Option<usize> {
+        None
+    }
+
+    /// The repository is now at this snapshot, or has a new name, description or visibility. Callers get the commit
+    /// when this has returned.
+    pub(super) async fn at_snapshot(&self, _: &RequestContext, _: &Arc<WatchedRepo>, _: &Arc<Snapshot>) -> Result<()> {
+        Ok(())
+    }
+
+    /// The ids of those whose threads have moved. One replica asks, after its poll, and all hear of it.
+    pub(super) async fn find_moved_threads(&self, _: &RequestContext, _: &[Arc<WatchedRepo>]) -> Vec<u64> {
+        Vec::new()
+    }
+
+    /// Its threads may have moved: this one, or any. It is also how a repository is first heard of. It
+    /// must not wait, and leads to [`Watched::note_threads`].
+    pub(super) fn threads_moved(&self, repo: &Arc<WatchedRepo>, _number: Option<u64>) {
+        self.watched.note_threads(repo.id, Ok(0));
+    }
+
+    /// It was deleted, hidden from the service or taken out of `repos`. No caller gets it any more.
+    pub(super) async fn gone(&self, _: &RequestContext, _id: u64) -> Result<()> {
+        Ok(())
+    }
+}

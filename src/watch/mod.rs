@@ -1,0 +1,130 @@
+//! Keeps what `repos` selects indexed, so that quota is spent on changes and not on questions. `docs/watching.md`
+//! describes it.
+//!
+//! A `poll` takes a `survey` of GitHub, or the fleet's (`shared`), and `hints` bring news sooner. Both only change the
+//! catalog's table. The `indexer` follows the table and tells the `followers`; `saved` and `status` report it.
+
+mod background;
+mod followers;
+mod hints;
+mod indexer;
+mod poll;
+mod saved;
+mod shared;
+mod status;
+mod survey;
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Once};
+use std::time::Duration;
+
+pub use background::Background;
+pub use followers::Followers;
+pub use hints::{Hint, News};
+use tokio::sync::Notify;
+
+use crate::catalog::{Catalog, Reference, Selection, Watched};
+use crate::config::{Settings, SettingsError};
+use crate::github::GitHub;
+use crate::upstream::Upstream;
+
+/// Clones share everything. It does nothing until it is started.
+#[derive(Clone)]
+pub struct Watcher(Arc<Inner>);
+
+struct Inner {
+    settings: Settings,
+    github: Arc<GitHub>,
+    upstream: Upstream,
+    catalog: Catalog,
+    watched: Watched,
+    background: Background,
+    followers: Followers,
+    /// This replica has to poll now, whoever does for the fleet.
+    must_poll: AtomicBool,
+    poller: Notify,
+    start: Once,
+}
+
+impl Watcher {
+    pub fn new(
+        settings: &Settings,
+        github: &Arc<GitHub>,
+        upstream: &Upstream,
+        catalog: &Catalog,
+        background: Background,
+        followers: Followers,
+    ) -> Self {
+        Self(Arc::new(Inner {
+            settings: settings.clone(),
+            github: github.clone(),
+            upstream: upstream.clone(),
+            catalog: catalog.clone(),
+            watched: catalog.watched.clone(),
+            background,
+            followers,
+            must_poll: AtomicBool::new(false),
+            poller: Notify::new(),
+            start: Once::new(),
+        }))
+    }
+
+    pub fn start(&self) {
+        self.0.start.call_once(|| {
+            let inner = self.0.clone();
+            tokio::spawn(inner.clone().keep_listening());
+            tokio::spawn(inner.clone().warm_folders());
+            tokio::spawn(async move {
+                inner.restore().await;
+                tokio::spawn(inner.clone().warm_other_refs());
+                tokio::spawn(inner.clone().keep_polling());
+                tokio::spawn(inner.clone().keep_indexing());
+                tokio::spawn(inner.clone().keep_saving());
+                inner.keep_reporting().await;
+            });
+        });
+    }
+
+    /// Takes the place of the `repos` setting, at once. A list with a fault changes nothing.
+    pub fn select(&self, repos: &[String]) -> Result<(), SettingsError> {
+        let selection = Selection::new(repos, &self.0.settings.watch, &self.0.github.site)?;
+        if selection.written != self.0.watched.table().selection.written {
+            self.0.watched.change(|table| table.select(selection));
+            self.0.background.set_first_done(false);
+            self.0.poll_now();
+            if self.0.start.is_completed() {
+                tokio::spawn(self.0.clone().warm_other_refs());
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Inner {
+    fn poll_now(&self) {
+        self.must_poll.store(true, Relaxed);
+        self.poller.notify_one();
+    }
+
+    fn build_time(&self) -> Duration {
+        Duration::from_secs(self.settings.snapshot.timeout_secs)
+    }
+
+    async fn warm_folders(self: Arc<Self>) {
+        self.warm(self.settings.local.keys().cloned().map(Reference::Local).collect()).await;
+    }
+
+    async fn warm_other_refs(self: Arc<Self>) {
+        let links = self.watched.table().selection.other_refs.clone();
+        self.warm(links.into_iter().map(Reference::GitHub).collect()).await;
+    }
+
+    async fn warm(&self, references: Vec<Reference>) {
+        for reference in references {
+            match self.catalog.open(&self.background.first(self.build_time()), &reference).await {
+                Ok((located, _)) => tracing::info!(repo = located.origin.name(), "warmed"),
+                Err(error) => tracing::warn!(%error, "could not warm a repository"),
+            }
+        }
+    }
+}

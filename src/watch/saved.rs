@@ -1,0 +1,91 @@
+//! The table on disk, so that a restart goes on from what is held, even while GitHub is down. It is replaced by one rename.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use tokio::task::spawn_blocking;
+use tokio::time::sleep;
+
+use super::Inner;
+use crate::catalog::{Facts, WatchedRepo};
+
+/// Raise its number when [`Saved`] or [`Facts`] changes.
+const FOLDER: &str = "watched-v1";
+const MIN_REST: Duration = Duration::from_secs(1);
+
+#[derive(Default, Serialize, Deserialize)]
+struct Saved {
+    /// Each with when it was doubted.
+    repos: Vec<(Facts, Option<SystemTime>)>,
+    gone: BTreeSet<u64>,
+}
+
+impl Inner {
+    /// Nothing is taken to be indexed: the indexer finds what is held. A file that cannot be read only costs a poll.
+    pub(super) async fn restore(&self) {
+        if self.watched.table().selection.is_empty() {
+            return;
+        }
+        let path = self.saved_path();
+        let read = spawn_blocking(move || serde_json::from_slice(&std::fs::read(path).ok()?).ok()).await;
+        let Saved { repos, gone } = read.ok().flatten().unwrap_or_default();
+        self.watched.change(|table| {
+            table.gone.extend(gone);
+            for (facts, doubted_at) in repos {
+                let id = facts.listed.repo.id;
+                // It stays so if `repos` has dropped it meanwhile.
+                table.gone.insert(id);
+                table.learn(facts);
+                table.update(id, |repo| repo.doubted_at = doubted_at);
+            }
+        });
+    }
+
+    /// A process that has never watched anything leaves another's file alone.
+    pub(super) async fn keep_saving(self: Arc<Self>) {
+        let (mut changes, mut has_failed) = (self.watched.changes(), false);
+        let _ = changes.wait_for(|table| !table.selection.is_empty()).await.map(drop);
+        loop {
+            let (repos, gone) = {
+                let table = changes.borrow_and_update();
+                (Vec::from_iter(table.all().cloned()), table.gone.clone())
+            };
+            let path = self.saved_path();
+            let save = move || write(&path, &Saved { repos: repos.iter().map(|repo| as_indexed(repo)).collect(), gone });
+            let result = spawn_blocking(save).await.unwrap_or_else(|cause| Err(cause.into()));
+            if let (Err(cause), false) = (&result, std::mem::replace(&mut has_failed, result.is_err())) {
+                tracing::warn!(%cause, "could not keep the list of watched repositories in `cache.dir`");
+            }
+            sleep(MIN_REST).await;
+            let _ = changes.changed().await;
+        }
+    }
+
+    fn saved_path(&self) -> PathBuf {
+        let host = hex::encode(&Sha256::digest(self.settings.github.instance())[..16]);
+        self.settings.cache.dir().join(FOLDER).join(host)
+    }
+}
+
+/// One that is behind is saved at its indexed commit, and as not yet pushed to, so that the next poll reads its branch.
+fn as_indexed(repo: &WatchedRepo) -> (Facts, Option<SystemTime>) {
+    let mut facts = repo.facts.clone();
+    if repo.behind_since.is_some() {
+        (facts.head, facts.listed.pushed_at) = (repo.commit.clone(), None);
+    }
+    (facts, repo.doubted_at)
+}
+
+/// Only the service's user can read a temporary file.
+fn write(path: &Path, saved: &Saved) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    draft.write_all(&serde_json::to_vec(saved)?)?;
+    draft.persist(path).map(drop).map_err(|failure| failure.error)
+}
