@@ -48,3 +48,18 @@ tests:
         exp_alerts:
           - exp_labels: { severity: ticket }
             exp_annotations: { summary: A replica's disk has no room for new snapshots }
+
+  - name: polls that go on, and a push that one replica never indexes
+    interval: 1m
+    input_series:
+      - { series: 'up{job="sluice"}', values: 1x30 }
+      - { series: 'sluice_watch_behind_seconds{step="poll",instance="a"}', values: 55x30 }
+      - { series: 'sluice_watch_behind_seconds{step="index",instance="a"}', values: 0x30 }
+      - { series: 'sluice_watch_behind_seconds{step="index",instance="b"}', values: 0+60x30 }
+    alert_rule_test:
+      - { alertname: SluiceIndexBehind, eval_time: 15m, exp_alerts: [] }
+      - alertname: SluiceIndexBehind
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: ticket, step: index }
+            exp_annotations: { summary: A watched repository has waited over 15 minutes for the index step }

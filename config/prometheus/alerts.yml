@@ -67,6 +67,13 @@ groups:
         labels: { severity: ticket }
         annotations: { summary: A replica's disk has no room for new snapshots }
 
+      # It allows for a `watch.poll_secs` of up to ten minutes.
+      - alert: SluiceIndexBehind
+        expr: max by (step) (sluice_watch_behind_seconds) > 900
+        for: 5m
+        labels: { severity: ticket }
+        annotations: { summary: "A watched repository has waited over 15 minutes for the {{ $labels.step }} step" }
+
       - alert: SluiceFleetDegraded
         expr: max(sluice_fleet_degraded) == 1
         for: 2m

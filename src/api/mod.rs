@@ -15,6 +15,7 @@ mod playground;
 mod problem;
 mod routes;
 mod server;
+mod webhook;
 
 use std::sync::Arc;
 
@@ -71,5 +72,5 @@ fn router(services: &Arc<Services>, closing: CancellationToken) -> Router {
         .merge(playground::routes())
         .merge(mcp::oauth_routes())
         .fallback(problem::no_route);
-    routes.layer(guards).layer(reporting).with_state(services.clone())
+    routes.layer(guards).merge(webhook::routes()).layer(reporting).with_state(services.clone())
 }

@@ -3,17 +3,20 @@
 use std::sync::Arc;
 
 use axum::Extension;
-use axum::extract::State;
+use axum::extract::{RawQuery, State};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 use utoipa::ToSchema;
 
 use super::{Routes, body, events, openapi};
 use crate::jobs::read::{file, grep, issue, tree};
-use crate::jobs::{Arrival, Call, Job, Services, analyze, answer, diff, pull_request, retrieve, start_series, submit};
+use crate::jobs::{
+    Arrival, Call, Job, Services, analyze, answer, diff, pull_request, repos, retrieve, start_series, submit,
+};
 use crate::report::Result;
 
 /// Each has a path, a tag, and a summary that a paragraph may follow.
@@ -24,6 +27,8 @@ pub fn jobs(services: &Services) -> Routes {
         route::<file::Request>(services, "/v1/file", "read", "One file, or some of its lines"),
         route::<tree::Request>(services, "/v1/tree", "read", "A folder's listing"),
         route::<issue::Request>(services, "/v1/issue", "read", "An issue with its comments"),
+        route::<repos::Request>(services, "/v1/repos", "read", "The watched repositories and local folders"),
+        Routes::new().routes(utoipa_axum::routes!(get_repos)),
         route::<pull_request::Request>(
             services,
             "/v1/pull-request",
@@ -62,6 +67,20 @@ where
 {
     start_series(J::NAME, &services.metrics);
     Routes::with_openapi(openapi::of_job::<J>(path, tag, about)).route(path, post(handle::<J>))
+}
+
+/// The same, with its fields in the address
+#[utoipa::path(get, path = "/v1/repos", tag = "read", params(repos::Request),
+    security((), ("api_key" = []), ("github_token" = []), ("api_key" = [], "github_token" = [])),
+    responses((status = 200, description = "The reply", body = repos::Reply)),
+)]
+async fn get_repos(services: State<Arc<Services>>, arrival: Extension<Arrival>, query: RawQuery) -> Result<Response> {
+    let fields = url::form_urlencoded::parse(query.0.as_deref().unwrap_or_default().as_bytes()).map(|(name, text)| {
+        let number = text.parse::<u64>().ok().filter(|_| name == "deadline_ms");
+        (name, number.map_or_else(|| Value::from(text), Value::from))
+    });
+    let fields = fields.collect::<Value>().to_string();
+    handle::<repos::Request>(services, arrival, fields.into()).await
 }
 
 async fn handle<J: Job<Reply: Serialize> + DeserializeOwned>(

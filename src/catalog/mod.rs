@@ -221,7 +221,12 @@ impl Catalog {
 
     fn last_held(&self, cx: &RequestContext, link: &Link) -> Option<Located> {
         let revisions = self.github.repos.last_seen_public(cx, &link.repo, &link.target);
-        self.watched.last_seen_public(cx, link).into_iter().chain(revisions).map(Located::new).find(|located| self.is_held(&located.origin))
+        self.watched
+            .last_seen_public(cx, link)
+            .into_iter()
+            .chain(revisions)
+            .map(Located::new)
+            .find(|located| self.is_held(&located.origin))
     }
 
     fn stale_instead(&self, cx: &RequestContext, link: &Link, error: Error) -> Result<Located> {

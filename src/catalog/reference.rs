@@ -52,7 +52,8 @@ impl RepoPattern {
         if !glob.contains(['*', '[', '{', '?']) || glob.contains('=') || (glob.ends_with('?') && start.contains('/')) {
             return Ok(None);
         }
-        let fault = |cause: &str| Error::invalid(format!("`{text}` is not a pattern such as acme/* or acme/api-*: {cause}"));
+        let fault =
+            |cause: &str| Error::invalid(format!("`{text}` is not a pattern such as acme/* or acme/api-*: {cause}"));
         let owner = match site.parse(&format!("{start}/any")) {
             Ok(Link { repo, target: Target::DefaultBranch }) => repo.as_str().trim_end_matches("/any").to_owned(),
             Err(_) if start.contains(['*', '[', '{', '?']) => return Err(fault("it needs one owner, written out")),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::{Exit, Setup, Stop};
 use crate::catalog::Reference;
-use crate::github::GitHub;
+use crate::github::{GitHub, Link, RepoName};
 use crate::jobs::Services;
 use crate::report::{Error, Result};
 use crate::runtime::{Caller, RequestContext};
@@ -71,9 +71,20 @@ async fn examine(services: &Services, cx: &RequestContext) -> Vec<Finding> {
         finding("web search", web, "Check `web.url` and `web.api_key`."),
         finding("reranker", reranker, "Check `rerank.url`, `rerank.model` and `rerank.api_key`."),
     ];
-    for name in &settings.repos {
-        let located = async { catalog.locate(cx, &catalog.parse(name)?).await };
-        let commit = located.await.map(|located| located.origin.commit().unwrap_or_default());
+    let (github, selection) = (&services.github, catalog.watched.table().selection.clone());
+    for owner in &selection.owners {
+        let count = github.listings.of(cx, owner).await.map(|all| all.iter().filter(|it| selection.covers(it)).count());
+        let count = count.map(|count| format!("{count} repositories to watch"));
+        findings.push(finding(
+            &format!("{owner}/*"),
+            Some(count),
+            "Correct its owner in `repos`, or give the token access to it.",
+        ));
+    }
+    for (name, target) in &selection.named {
+        let repo = RepoName::parse(name).map(|repo| Reference::GitHub(Link { repo, target: target.clone() }));
+        let Some(reference) = repo else { continue };
+        let commit = catalog.locate(cx, &reference).await.map(|located| located.origin.commit().unwrap_or_default());
         findings.push(finding(name, Some(commit), "Correct its name in `repos`, or give the token access to it."));
     }
     findings

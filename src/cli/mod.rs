@@ -8,6 +8,7 @@ mod health;
 mod highlight;
 mod mcp;
 mod pr;
+mod repos;
 mod score;
 mod serve;
 mod setup;
@@ -42,6 +43,7 @@ enum Command {
     Ask(ask::Args),
     Pr(pr::Args),
     Analyze(analyze::Args),
+    Repos(repos::Args),
     Mcp(mcp::Args),
     Check(check::Args),
     Health(health::Args),
@@ -94,6 +96,7 @@ async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
         Command::Check(args) => check::run(args, setup).await,
         Command::Health(args) => health::run(args, setup),
         Command::Pr(args) => pr::run(args, setup).await,
+        Command::Repos(args) => repos::run(args, setup).await,
         Command::Score(args) => score::run(args, setup).await,
     }
 }

@@ -10,15 +10,20 @@ use crate::text::tokens;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sluice serve --local demo=.
+  GITHUB_TOKEN=... sluice serve --repo 'acme/*' --repo '!acme/legacy'
   GITHUB_TOKEN=... sluice serve --config sluice.toml --listen 127.0.0.1:9000")]
 pub struct Args {
     /// The address to listen on [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
+    /// What to keep indexed in place of the `repos` setting: a repository, a pattern or an exclusion; repeat it for more
+    #[arg(short, long, value_name = "REPO")]
+    repo: Vec<String>,
 }
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
-    let flags: Vec<_> = args.listen.into_iter().map(|address| ("server.listen".into(), address)).collect();
+    let flags = [("server.listen", args.listen), ("repos", (!args.repo.is_empty()).then(|| args.repo.join(",")))];
+    let flags: Vec<_> = flags.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect();
     let settings = setup.settings(&flags)?;
     logs::start(settings.log.level, settings.log.format);
     // The usual limit of 1,024 descriptors is below `server.max_connections`.

@@ -28,7 +28,11 @@ pub fn check(settings: &Settings) -> Result<(), SettingsError> {
     check_index(&settings.index)?;
     check_repositories(settings)?;
     let Settings { server, github, watch, .. } = settings;
-    require(watch.quota_share > 0.0 && watch.quota_share <= 1.0, "watch.quota_share", "it must be above 0 and at most 1")?;
+    require(
+        watch.quota_share > 0.0 && watch.quota_share <= 1.0,
+        "watch.quota_share",
+        "it must be above 0 and at most 1",
+    )?;
     require(server.max_buffered_mb >= server.max_body_mb, "server.max_buffered_mb", "it is below `max_body_mb`")?;
     require(github.token.is_none() || github.app.is_none(), "github.app", "set it or `github.token`, not both")
 }

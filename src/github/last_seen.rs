@@ -73,7 +73,12 @@ impl LastSeen {
                 None => drop(fs::remove_file(path)),
             }
         }
-        Self { known, hidden: Cache::builder().max_capacity(MAX_REPOSITORIES).time_to_live(max_age).build(), folder, max_age }
+        Self {
+            known,
+            hidden: Cache::builder().max_capacity(MAX_REPOSITORIES).time_to_live(max_age).build(),
+            folder,
+            max_age,
+        }
     }
 
     pub async fn record(&self, repo: &Repository, git_ref: &str, commit: &str, identity: impl FnOnce() -> String) {

@@ -15,6 +15,7 @@ pub mod answer;
 pub mod diff;
 pub mod pull_request;
 pub mod read;
+pub mod repos;
 pub mod retrieve;
 
 pub use admission::submit;

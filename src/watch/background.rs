@@ -23,7 +23,8 @@ pub struct Background {
 
 impl Background {
     pub fn new(&WatchSettings { quota_share, .. }: &WatchSettings) -> Self {
-        let [polls, changes] = [1.0, FETCHING_PART].map(|part| Arc::new(Grant::background("(watch)", quota_share * part)));
+        let [polls, changes] =
+            [1.0, FETCHING_PART].map(|part| Arc::new(Grant::background("(watch)", quota_share * part)));
         // On an account of its own, or what it spent would stop the polls for the rest of the hour.
         let first = Arc::new(Grant::background("(first indexing)", FIRST_SHARE - quota_share));
         let first = if first.share > changes.share { first } else { changes.clone() };

@@ -60,7 +60,9 @@ impl Inner {
             let hints = match news.recv().await {
                 Ok(Some(text)) => serde_json::from_str(&text).unwrap_or_default(),
                 // What was missed may have taken access away.
-                _ if self.settings.github.webhook_secret.is_some() => vec![Hint { news: News::Access, id: None, name: None }],
+                _ if self.settings.github.webhook_secret.is_some() => {
+                    vec![Hint { news: News::Access, id: None, name: None }]
+                }
                 _ => Vec::new(),
             };
             for hint in &hints {
@@ -101,6 +103,7 @@ impl Inner {
                 }
             }
             (News::Polled, _) => self.poller.notify_one(),
+            (_, None) if hint.id.is_none() && hint.name.is_none() => self.poll_now(),
             _ => {}
         }
     }

@@ -70,13 +70,15 @@ impl Schedule {
                 let has_changed = tried.changes != repo.map(|repo| repo.changes);
                 tried.not_before <= began && (has_changed || tried.retry_at.is_some_and(|at| at <= began))
             });
-            let has_room = self.paused_until[lane(repo) as usize] <= began && (lane(repo) == Lane::Change || firsts < self.max_first);
+            let has_room = self.paused_until[lane(repo) as usize] <= began
+                && (lane(repo) == Lane::Change || firsts < self.max_first);
             is_wanted && (has_room || repo.is_none()) && self.running.values().all(|task| task.id != id)
         };
         let all = table.gone.iter().map(|id| (*id, None)).chain(table.all().map(|repo| (repo.id, Some(repo))));
         // What has waited longest goes first. Of new repositories, the busiest are the likeliest to be asked about.
         let (id, repo) = all.filter(is_due).min_by_key(|(id, repo)| {
-            let (failures, pushed_at) = (self.tried.get(id).map(|it| it.failures), repo.and_then(|it| it.facts.listed.pushed_at));
+            let (failures, pushed_at) =
+                (self.tried.get(id).map(|it| it.failures), repo.and_then(|it| it.facts.listed.pushed_at));
             (lane(*repo) as usize, failures, repo.map(|repo| repo.behind_since), std::cmp::Reverse(pushed_at))
         })?;
         Some(Task { id, repo: repo.cloned(), lane: lane(repo), began })
@@ -123,7 +125,8 @@ impl Inner {
                 _ = table.changed() => continue,
                 () = sleep(LOOK_AGAIN) => continue,
             };
-            let (id, result) = ended.unwrap_or_else(|it| (it.id(), Err(Error::internal("index a repository", "it panicked"))));
+            let (id, result) =
+                ended.unwrap_or_else(|it| (it.id(), Err(Error::internal("index a repository", "it panicked"))));
             let Some(task) = schedule.running.remove(&id) else { continue };
             let is_new = schedule.tried.get(&task.id).is_none_or(|tried| tried.changes.is_none());
             let failures = schedule.note(&task, &result);
@@ -131,7 +134,9 @@ impl Inner {
                 (None, Ok(_)) => self.after_removal(task.id, &mut schedule),
                 (None, Err(error)) => tracing::warn!(%error, "could not delete what is kept of a repository"),
                 (Some(repo), result) => {
-                    if let Some(error) = result.err().filter(|it| !is_a_pause(it) && (!is_passing(it) || failures >= MAX_QUIET_FAILURES)) {
+                    if let Some(error) =
+                        result.err().filter(|it| !is_a_pause(it) && (!is_passing(it) || failures >= MAX_QUIET_FAILURES))
+                    {
                         self.note_failure(&repo, error);
                     }
                     if is_new {
@@ -155,11 +160,22 @@ impl Inner {
             Some(files) => (files, true),
             None => {
                 let snapshot = match self.followers.need_snapshots() {
-                    true => self.catalog.snapshot(&cx, &Origin::GitHub { repo: repo.readable(), commit: commit.clone() }).await?,
-                    false => self.catalog.snapshot(&cx, &Origin::GitHub { repo: repo.readable(), commit: commit.clone() }).await?,
+                    true => {
+                        self.catalog
+                            .snapshot(&cx, &Origin::GitHub { repo: repo.readable(), commit: commit.clone() })
+                            .await?
+                    }
+                    false => {
+                        self.catalog
+                            .snapshot(&cx, &Origin::GitHub { repo: repo.readable(), commit: commit.clone() })
+                            .await?
+                    }
                 };
                 self.followers.at_snapshot(&cx, &repo, &snapshot).await?;
-                (snapshot.entries().len(), snapshot.is_listed() && !snapshot.left_out().contains_key(&EntryKind::Unavailable))
+                (
+                    snapshot.entries().len(),
+                    snapshot.is_listed() && !snapshot.left_out().contains_key(&EntryKind::Unavailable),
+                )
             }
         };
         tracing::debug!(repo = repo.full_name, commit, "indexed");
@@ -207,7 +223,8 @@ impl Inner {
         schedule.tried.remove(&id);
         self.watched.change(|table| {
             table.gone.remove(&id);
-            let lacks_room = |error: &Error| error.code == Code::TooLarge && error.detail.contains("`cache.max_disk_mb`");
+            let lacks_room =
+                |error: &Error| error.code == Code::TooLarge && error.detail.contains("`cache.max_disk_mb`");
             for repo in table.all().filter(|repo| repo.failure.as_ref().is_some_and(lacks_room)) {
                 schedule.tried.entry(repo.id).and_modify(|tried| tried.retry_at = Some(tried.not_before));
             }

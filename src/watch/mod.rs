@@ -75,11 +75,11 @@ impl Watcher {
             tokio::spawn(inner.clone().keep_listening());
             tokio::spawn(inner.clone().warm_folders());
             tokio::spawn(async move {
-                inner.restore().await;
+                let lock = inner.restore().await;
                 tokio::spawn(inner.clone().warm_other_refs());
                 tokio::spawn(inner.clone().keep_polling());
                 tokio::spawn(inner.clone().keep_indexing());
-                tokio::spawn(inner.clone().keep_saving());
+                tokio::spawn(inner.clone().keep_saving(lock));
                 inner.keep_reporting().await;
             });
         });

@@ -30,7 +30,8 @@ struct Last {
 
 impl Inner {
     pub(super) async fn keep_polling(self: Arc<Self>) {
-        let (mut last, mut adopted) = (Last { at: Instant::now(), interval: Duration::ZERO, failures: 0 }, String::new());
+        let (mut last, mut adopted) =
+            (Last { at: Instant::now(), interval: Duration::ZERO, failures: 0 }, String::new());
         loop {
             if self.watched.table().selection.is_empty() {
                 self.watched.change(|table| table.is_polled = true);
@@ -43,7 +44,11 @@ impl Inner {
                 && self.watched.table().is_polled
                 && let Some(poll) = shared::newer(&self.upstream.fleet, &name, &mut adopted).await
             {
-                last = Last { at: Instant::now() - poll.age().min(last.at.elapsed()), interval: poll.interval, failures: 0 };
+                last = Last {
+                    at: Instant::now() - poll.age().min(last.at.elapsed()),
+                    interval: poll.interval,
+                    failures: 0,
+                };
                 self.adopt(poll).await;
             }
             // A poller whose polls do not arrive is as good as none.
@@ -88,7 +93,8 @@ impl Inner {
 
     /// A poll that is meant to keep access fresh begins early enough to have ended in time.
     fn usual_interval(&self, took: Duration) -> Duration {
-        let [wanted, freshness] = [self.settings.watch.poll_secs, self.settings.github.freshness_secs].map(Duration::from_secs);
+        let [wanted, freshness] =
+            [self.settings.watch.poll_secs, self.settings.github.freshness_secs].map(Duration::from_secs);
         let in_time = freshness.saturating_sub((2 * took).max(freshness / 20));
         if wanted <= freshness { in_time.clamp(wanted / 2, wanted) } else { wanted }
     }
@@ -122,7 +128,8 @@ impl Inner {
 
     fn note_missing(&self, missing: BTreeMap<String, Error>) {
         self.watched.change(|table| {
-            let is_new = |(name, error): &(&String, &Error)| table.missing.get(*name).is_none_or(|old| old.code != error.code);
+            let is_new =
+                |(name, error): &(&String, &Error)| table.missing.get(*name).is_none_or(|old| old.code != error.code);
             missing.iter().filter(is_new).for_each(|(repo, error)| tracing::warn!(repo, %error, "cannot watch"));
             (table.missing, table.is_polled) = (missing, true);
         });
@@ -132,7 +139,11 @@ impl Inner {
 /// The time between polls of this cost at which the rest of the share lasts. The first half may go as fast as it likes.
 fn pace(before: &Allowance, now: &Allowance) -> Duration {
     let (cost, left) = (now.spent.saturating_sub(before.spent), now.most.saturating_sub(now.spent));
-    if cost == 0 || left > now.most / 2 { Duration::ZERO } else { now.ends_in.mul_f64(cost as f64 / (left + cost) as f64) }
+    if cost == 0 || left > now.most / 2 {
+        Duration::ZERO
+    } else {
+        now.ends_in.mul_f64(cost as f64 / (left + cost) as f64)
+    }
 }
 
 #[cfg(test)]

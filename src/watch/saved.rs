@@ -1,6 +1,7 @@
 //! The table on disk, so that a restart goes on from what is held, even while GitHub is down. It is replaced by one rename.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -27,36 +28,46 @@ struct Saved {
 
 impl Inner {
     /// Nothing is taken to be indexed: the indexer finds what is held. A file that cannot be read only costs a poll.
-    pub(super) async fn restore(&self) {
+    ///
+    /// Of the processes that share `cache.dir`, only the one that holds the lock writes the table, and deletes what it
+    /// does not select. One that watches nothing leaves all of it alone.
+    pub(super) async fn restore(&self) -> Option<File> {
         if self.watched.table().selection.is_empty() {
-            return;
+            return None;
         }
         let path = self.saved_path();
-        let read = spawn_blocking(move || serde_json::from_slice(&std::fs::read(path).ok()?).ok()).await;
-        let Saved { repos, gone } = read.ok().flatten().unwrap_or_default();
+        let read = |path: &Path| serde_json::from_slice::<Saved>(&std::fs::read(path).ok()?).ok();
+        let (lock, saved) = spawn_blocking(move || (lock(&path), read(&path))).await.ok()?;
+        let Saved { repos, gone } = saved.unwrap_or_default();
         self.watched.change(|table| {
-            table.gone.extend(gone);
+            table.gone.extend(gone.into_iter().filter(|_| lock.is_some()));
             for (facts, doubted_at) in repos {
                 let id = facts.listed.repo.id;
                 // It stays so if `repos` has dropped it meanwhile.
-                table.gone.insert(id);
+                table.gone.extend(lock.as_ref().map(|_| id));
                 table.learn(facts);
                 table.update(id, |repo| repo.doubted_at = doubted_at);
             }
         });
+        lock
     }
 
-    /// A process that has never watched anything leaves another's file alone.
-    pub(super) async fn keep_saving(self: Arc<Self>) {
+    pub(super) async fn keep_saving(self: Arc<Self>, mut held: Option<File>) {
         let (mut changes, mut has_failed) = (self.watched.changes(), false);
         let _ = changes.wait_for(|table| !table.selection.is_empty()).await.map(drop);
+        while held.is_none() {
+            sleep(MIN_REST).await;
+            let path = self.saved_path();
+            held = spawn_blocking(move || lock(&path)).await.ok().flatten();
+        }
         loop {
             let (repos, gone) = {
                 let table = changes.borrow_and_update();
                 (Vec::from_iter(table.all().cloned()), table.gone.clone())
             };
             let path = self.saved_path();
-            let save = move || write(&path, &Saved { repos: repos.iter().map(|repo| as_indexed(repo)).collect(), gone });
+            let save =
+                move || write(&path, &Saved { repos: repos.iter().map(|repo| as_indexed(repo)).collect(), gone });
             let result = spawn_blocking(save).await.unwrap_or_else(|cause| Err(cause.into()));
             if let (Err(cause), false) = (&result, std::mem::replace(&mut has_failed, result.is_err())) {
                 tracing::warn!(%cause, "could not keep the list of watched repositories in `cache.dir`");
@@ -81,11 +92,15 @@ fn as_indexed(repo: &WatchedRepo) -> (Facts, Option<SystemTime>) {
     (facts, repo.doubted_at)
 }
 
-/// Only the service's user can read a temporary file.
+fn lock(path: &Path) -> Option<File> {
+    std::fs::create_dir_all(path.parent()?).ok()?;
+    File::create(path.with_extension("lock")).ok().filter(|file| file.try_lock().is_ok())
+}
+
 fn write(path: &Path, saved: &Saved) -> io::Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    std::fs::create_dir_all(folder)?;
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
-    draft.write_all(&serde_json::to_vec(saved)?)?;
-    draft.persist(path).map(drop).map_err(|failure| failure.error)
+    let (draft, mut options) = (path.with_extension("draft"), File::options());
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(true).open(&draft)?.write_all(&serde_json::to_vec(saved)?)?;
+    std::fs::rename(draft, path)
 }

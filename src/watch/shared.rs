@@ -88,7 +88,8 @@ impl Inner {
         let (mut changed, now) = (Vec::new(), SystemTime::now());
         let must_poll = {
             let table = self.watched.table();
-            let ids: HashSet<_> = open.iter().map(|it| it.listed.repo.id).chain(closed.iter().map(|it| it.id)).collect();
+            let ids: HashSet<_> =
+                open.iter().map(|it| it.listed.repo.id).chain(closed.iter().map(|it| it.id)).collect();
             let mut must_poll = missing(&table) != theirs || table.all().any(|repo| !ids.contains(&repo.id));
             for Closed { id, digest, checked_at, proved_at } in closed {
                 match table.get(id).map(|repo| &repo.facts) {

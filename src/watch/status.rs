@@ -55,7 +55,8 @@ impl Watcher {
 
 impl Inner {
     pub(super) async fn keep_reporting(&self) {
-        let (metrics, mut logged) = (&self.upstream.metrics, (Status { is_polled: true, ..Status::default() }, Instant::now()));
+        let (metrics, mut logged) =
+            (&self.upstream.metrics, (Status { is_polled: true, ..Status::default() }, Instant::now()));
         let mut unlisted_since = None;
         loop {
             let (status, unpolled, unindexed) = {

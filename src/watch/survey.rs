@@ -35,7 +35,17 @@ impl<'a> Survey<'a> {
     pub fn new(github: &'a GitHub, cx: &'a RequestContext, table: &Table) -> Self {
         let (found, gone, missing) = Default::default();
         let (selection, known) = (table.selection.clone(), table.all().map(|repo| (repo.id, repo.clone())).collect());
-        Self { found, gone, missing, github, cx, selection, known, doubted_at: table.doubted_at, began: SystemTime::now() }
+        Self {
+            found,
+            gone,
+            missing,
+            github,
+            cx,
+            selection,
+            known,
+            doubted_at: table.doubted_at,
+            began: SystemTime::now(),
+        }
     }
 
     pub fn is_of(&self, table: &Table) -> bool {
@@ -46,7 +56,8 @@ impl<'a> Survey<'a> {
         self.list_owners().await;
         self.find_named().await;
         let is_lost = |repo: &&Arc<WatchedRepo>| !self.found.contains_key(&repo.id) && self.was_asked_for(repo);
-        let (again, first): (Vec<_>, _) = self.known.values().filter(is_lost).cloned().partition(|it| it.facts.is_unlisted);
+        let (again, first): (Vec<_>, _) =
+            self.known.values().filter(is_lost).cloned().partition(|it| it.facts.is_unlisted);
         // One that is there, but is not listed twice, was taken from the token or the App.
         self.gone.extend(again.iter().map(|repo| repo.id));
         self.look_up(&first, true).await;
@@ -67,7 +78,8 @@ impl<'a> Survey<'a> {
 
     async fn list_owners(&mut self) {
         let (selection, github, cx) = (self.selection.clone(), self.github, self.cx);
-        let listings = join_all(Vec::from_iter(selection.owners.iter().map(|owner| github.listings.of(cx, owner)))).await;
+        let listings =
+            join_all(Vec::from_iter(selection.owners.iter().map(|owner| github.listings.of(cx, owner)))).await;
         for (owner, listing) in selection.owners.iter().zip(listings) {
             match listing {
                 Ok(listing) => listing.into_iter().for_each(|listed| self.add(listed, false)),
@@ -140,7 +152,8 @@ impl<'a> Survey<'a> {
     fn has_moved(&self, facts: &Facts) -> bool {
         let (is, old) = (&facts.listed, self.known.get(&facts.listed.repo.id));
         let Some(was) = old.map(|old| &old.facts.listed) else { return true };
-        let pushed_at = is.pushed_at.map(SystemTime::from).filter(|pushed_at| *pushed_at <= self.began);
+        let pushed_at =
+            is.pushed_at.and_then(|at| SystemTime::try_from(at).ok()).filter(|pushed_at| *pushed_at <= self.began);
         let is_settling = pushed_at.is_some_and(|pushed_at| facts.read_at < pushed_at + SETTLING);
         is_settling || (was.pushed_at, &was.default_branch) != (is.pushed_at, &is.default_branch)
     }
@@ -152,7 +165,8 @@ impl<'a> Survey<'a> {
         let sweep = if has_token { SWEEP } else { SWEEP_WITHOUT_TOKEN };
         let is_due = |facts: &Facts| {
             let doubted_at = self.known.get(&facts.listed.repo.id).and_then(|repo| repo.doubted_at);
-            doubted_at.is_some_and(|at| at >= facts.proved_at) || (facts.listed.repo.private && facts.inspection.is_none())
+            doubted_at.is_some_and(|at| at >= facts.proved_at)
+                || (facts.listed.repo.private && facts.inspection.is_none())
         };
         let (mut moved, mut swept, mut new, mut proved) = (HashSet::new(), Vec::new(), Vec::new(), Vec::new());
         for (id, facts) in &self.found {

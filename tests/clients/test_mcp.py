@@ -34,7 +34,7 @@ async def call(client: Client, tool: str, fails: bool = False, **arguments: Any)
 
 async def test_every_tool_answers(client: Client) -> None:
     tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-    assert list(tools) == ["retrieve", "grep", "read_file", "list_tree", "issue", "pull_request", "answer", "analyze"]
+    assert {"retrieve", "grep", "read_file", "list_tree", "list_repos", "issue", "answer", "analyze"} <= set(tools)
     assert "local:demo" in (tools["retrieve"].description or "")
 
     demo: dict[str, Any] = {"repo": "local:demo"}

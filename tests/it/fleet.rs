@@ -4,6 +4,7 @@ mod address;
 mod caps;
 mod outage;
 mod server;
+mod watching;
 
 use std::time::Duration;
 

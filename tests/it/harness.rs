@@ -73,6 +73,9 @@ impl Sluice {
         let services = Services::start(settings(github, folder.path(), overrides)).await.unwrap();
         // As `serve` does, so that no request's deadline pays for it.
         tokio::task::spawn_blocking(sluice::internal::tokens::load).await.unwrap();
+        if !services.settings.repos.is_empty() {
+            services.watcher.start();
+        }
         let server = Server::bind(services.clone()).unwrap();
         let url = format!("http://{}", server.address());
         tokio::spawn(server.run(std::future::pending()));

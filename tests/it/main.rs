@@ -59,5 +59,6 @@ mod steering;
 mod terminal;
 mod text;
 mod unsearched;
+mod watching;
 mod ways_in;
 mod web;

@@ -160,11 +160,3 @@ async fn a_local_folder_respects_gitignore_and_shows_edits_with_no_call_to_githu
         sluice.post("/v1/retrieve", code_in("local:dem", "x")).await.problem(404, "not_found").contains("local:demo")
     );
 }
-
-#[tokio::test]
-async fn listed_repositories_are_warmed_at_start_up() {
-    let github = shop().await;
-    let sluice = Sluice::spawn(&github, &[("repos", "acme/shop")]).await;
-    eventually("it is warm", async || sluice.log().contains("warmed")).await;
-    assert_eq!(sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.ok()["usage"]["github_calls"], 0);
-}

@@ -9,6 +9,7 @@ mod call;
 mod grep;
 mod http;
 mod issue;
+mod list_repos;
 mod list_tree;
 mod page;
 mod pull_request;

@@ -46,7 +46,8 @@ impl Watched {
         if visible.repos.is_empty() && visible.gaps.is_empty() {
             return Err(self.none_covered(cx, pattern));
         }
-        let (mut covered, mut own_gaps, mut refused) = (Covered { gaps: visible.gaps, ..Covered::default() }, Vec::new(), 0);
+        let (mut covered, mut own_gaps, mut refused) =
+            (Covered { gaps: visible.gaps, ..Covered::default() }, Vec::new(), 0);
         for (repo, proofs) in visible.repos {
             match proofs.of(content) {
                 Proof::Shown => own_gaps.extend(repo.gap(content)),
@@ -70,7 +71,6 @@ impl Watched {
     }
 
     /// Of every owner, in no order.
-    #[allow(dead_code, reason = "the list of repositories is its first user")]
     pub async fn visible(&self, cx: &RequestContext) -> Result<Visible> {
         let (selection, mut visible) = (self.table().selection.clone(), Visible::default());
         if !selection.is_empty()
@@ -120,7 +120,8 @@ impl Watched {
 
     fn none_covered(&self, cx: &RequestContext, pattern: &RepoPattern) -> Error {
         let table = self.table();
-        let mut failures = [&pattern.owner, ANY_OWNER].into_iter().filter_map(|it| table.missing.get(&format!("{it}/*")));
+        let mut failures =
+            [&pattern.owner, ANY_OWNER].into_iter().filter_map(|it| table.missing.get(&format!("{it}/*")));
         failures.find(|error| error.code != Code::NotFound).cloned().unwrap_or_else(|| {
             Error::not_found(format!(
                 "`{pattern}` matches no repository that you may see; patterns cover watched repositories, which are \
@@ -135,7 +136,8 @@ impl Watched {
             self.allowed(cx, &pattern.owner, |_| true)
         } else {
             let (this, asker, pattern) = (self.clone(), cx.clone(), pattern.clone());
-            let select = move || pattern.matcher().map(|it| this.allowed(&asker, &pattern.owner, |name| it.is_match(name)));
+            let select =
+                move || pattern.matcher().map(|it| this.allowed(&asker, &pattern.owner, |name| it.is_match(name)));
             self.cpu.run(cx, select).await??
         };
         self.seen(cx, &pattern.owner, allowed).await

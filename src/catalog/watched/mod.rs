@@ -120,7 +120,8 @@ impl Watched {
 
     fn was_public(&self, repo: &WatchedRepo) -> bool {
         let checked_at = repo.facts.checked_at;
-        let is_hidden = repo.private || repo.is_doubted() || self.github.repos.hidden_at(&repo.full_name) > Some(checked_at);
+        let is_hidden =
+            repo.private || repo.is_doubted() || self.github.repos.hidden_at(&repo.full_name) > Some(checked_at);
         !is_hidden && is_within(checked_at, self.max_stale)
     }
 }

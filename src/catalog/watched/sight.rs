@@ -121,7 +121,14 @@ impl Sights {
         renewal
     }
 
-    async fn renew_if_used(self, cx: RequestContext, owner: String, shared: Arc<Mutex<Slot>>, at: SystemTime, due: Instant) {
+    async fn renew_if_used(
+        self,
+        cx: RequestContext,
+        owner: String,
+        shared: Arc<Mutex<Slot>>,
+        at: SystemTime,
+        due: Instant,
+    ) {
         sleep_until(due).await;
         let mut slot = lock(&shared);
         let is_newest = slot.renewal.is_none() && slot.last.as_ref().is_some_and(|sight| sight.at == at);

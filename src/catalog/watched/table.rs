@@ -80,7 +80,8 @@ impl Table {
         }
         let (was, is) = (&old.facts.listed, &facts.listed);
         let [had, has] = [&old.facts, &facts].map(|it| it.inspection.as_ref().map(|inspection| inspection.proofs));
-        let has_changed = (&was.repo, &was.description, &old.facts.head, had) != (&is.repo, &is.description, &facts.head, has)
+        let has_changed = (&was.repo, &was.description, &old.facts.head, had)
+            != (&is.repo, &is.description, &facts.head, has)
             || (facts.head.is_none() && (was != is || target != old.target));
         let changes = old.changes + u64::from(has_changed);
         self.put(WatchedRepo { facts, target, changes, ..WatchedRepo::clone(&old) });

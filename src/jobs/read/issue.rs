@@ -58,7 +58,8 @@ impl Job for Request {
     type Reply = Reply;
 
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
-        let Reference::GitHub(Link { repo, target }) = services.catalog.parse(repo_or_url(&self.repo, &self.url)?)?.single()?
+        let Reference::GitHub(Link { repo, target }) =
+            services.catalog.parse(repo_or_url(&self.repo, &self.url)?)?.single()?
         else {
             return Err(Error::invalid("a local folder has no issues"));
         };

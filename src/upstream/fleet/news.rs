@@ -28,7 +28,8 @@ impl Fleet {
     /// To the other replicas that are connected now.
     pub async fn announce(&self, text: &str) -> Option<()> {
         let link = self.link.as_ref()?;
-        let (mut control, publish) = (link.connections()?.control, redis::Cmd::publish(key("news"), format!("{} {text}", link.id)));
+        let (mut control, publish) =
+            (link.connections()?.control, redis::Cmd::publish(key("news"), format!("{} {text}", link.id)));
         match link.in_time(1, publish.exec_async(&mut control)).await {
             // A server that allows no channels may still keep the leases.
             Err(cause) if !cause.is_io_error() => link.metrics.fleet_errors.inc(),

@@ -13,8 +13,8 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use sluice::internal::blob_sha;
 
-use super::github_routes;
 use super::world::{Repo, files};
+use super::{github_routes, listings};
 
 #[derive(Clone)]
 pub struct FakeGitHub {
@@ -25,6 +25,8 @@ pub struct FakeGitHub {
 #[derive(Default)]
 pub struct World {
     pub repos: Vec<Repo>,
+    /// The owners that are no organizations.
+    pub users: Vec<&'static str>,
     pub calls: Vec<Call>,
     pub latency: Duration,
     /// Calls allowed to each token, by bucket. Others are not metered.
@@ -94,6 +96,11 @@ impl FakeGitHub {
         self.edit(name, |repo| repo.readers = Some(readers.iter().map(ToString::to_string).collect()));
     }
 
+    /// Or transfers it. The old name leads to the new.
+    pub fn rename(&self, name: &str, to: &str) {
+        self.edit(name, |repo| repo.former_name = Some(std::mem::replace(&mut repo.name, to.into())));
+    }
+
     /// The next `times` calls under `prefix` fail.
     pub fn fail(&self, prefix: &str, times: usize, fault: Fault) {
         self.world().faults.push((prefix.into(), times, fault));
@@ -147,8 +154,8 @@ impl World {
             self.refusals += 1;
             complaint(403, "API rate limit exceeded")
         } else {
-            let found =
-                self.routes.iter().find_map(|route| route(self, call)).or_else(|| github_routes::route(self, call));
+            let found = self.routes.iter().find_map(|route| route(self, call));
+            let found = found.or_else(|| listings::route(self, call)).or_else(|| github_routes::route(self, call));
             found.unwrap_or_else(|| complaint(404, "Not Found"))
         };
         let meter = [

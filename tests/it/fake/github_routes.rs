@@ -8,6 +8,7 @@ use http::StatusCode;
 use serde_json::{Map, Value, json};
 
 use super::github::{Call, World, complaint};
+use super::listings::repo_json;
 use super::pulls::linked;
 use super::world::{File, Issue, Repo};
 
@@ -65,11 +66,6 @@ fn in_repo(repo: &Repo, call: &Call, rest: &[&str]) -> Option<Response> {
         }
         _ => return None,
     })
-}
-
-fn repo_json(repo: &Repo) -> Value {
-    json!({"id": repo.id, "full_name": repo.name, "private": repo.readers.is_some(), "html_url": repo.url(),
-           "description": null, "stargazers_count": 1, "size": 1})
 }
 
 fn issue_json(repo: &Repo, number: usize, issue: &Issue) -> Value {

@@ -2,6 +2,7 @@
 
 pub mod github;
 mod github_routes;
+mod listings;
 pub mod model;
 pub mod pulls;
 pub mod web;

@@ -18,7 +18,15 @@ pub struct Repo {
     pub name: String,
     /// The tokens that may read it, if it is private.
     pub readers: Option<Vec<String>>,
+    /// Tokens, each with a part that is not proved for it: `code`, `issues`, `pulls` or `discussions`.
+    pub refusals: Vec<(&'static str, &'static str)>,
     pub former_name: Option<String>,
+    pub description: Option<String>,
+    pub is_fork: bool,
+    pub is_archived: bool,
+    pub is_deleted: bool,
+    /// Listings skip it, as they do when their pages shift.
+    pub is_unlisted: bool,
     pub refs: BTreeMap<String, String>,
     pub commits: BTreeMap<String, Files>,
     pub issues: Vec<Issue>,
@@ -84,7 +92,8 @@ impl Repo {
     }
 
     pub fn is_visible_to(&self, token: Option<&str>) -> bool {
-        self.readers.as_ref().is_none_or(|readers| readers.iter().any(|reader| Some(reader.as_str()) == token))
+        !self.is_deleted
+            && self.readers.as_ref().is_none_or(|readers| readers.iter().any(|reader| Some(reader.as_str()) == token))
     }
 
     pub fn url(&self) -> String {

@@ -1,0 +1,63 @@
+//! `sluice repos`.
+
+use std::io::{self, Write};
+
+use super::terminal::{self, DIM};
+use super::{Exit, Setup, Stop};
+use crate::catalog::State;
+use crate::jobs::repos::{Item, Reply, Request};
+use crate::jobs::submit;
+
+/// Index the watched repositories, and show the state of each
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  sluice repos --config sluice.toml
+  sluice repos --repo 'acme/*' --repo '!acme/legacy'
+
+Exits 0 if none has failed, 1 if there are none, and 3 if one has failed or the list is not whole.")]
+pub struct Args {
+    /// Only those with this in their name or description
+    contains: Option<String>,
+    /// What to watch in place of the `repos` setting: a repository, a pattern or an exclusion; repeat it for more
+    #[arg(short, long, value_name = "REPO")]
+    repo: Vec<String>,
+    /// Print the reply of GET /v1/repos, with all of its pages
+    #[arg(long)]
+    json: bool,
+}
+
+pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
+    let services = setup.start().await?;
+    if !args.repo.is_empty() {
+        services.watcher.select(&args.repo)?;
+    }
+    services.watcher.start();
+    terminal::with_progress(&services, "indexing", services.watcher.until_indexed()).await;
+    let request = Request { contains: args.contains, cursor: None, is_unpaged: true };
+    let reply = submit(&services, Setup::call(&services, request)).await?;
+    if args.json { terminal::print_json(&reply) } else { print(&reply) }?;
+    Ok(if !reply.report.is_complete() || reply.repos.iter().any(|item| item.state == State::Failed) {
+        Exit::Incomplete
+    } else if reply.repos.is_empty() {
+        Exit::Negative
+    } else {
+        Exit::Done
+    })
+}
+
+fn print(Reply { report, repos, .. }: &Reply) -> io::Result<()> {
+    let (mut out, width) = (anstream::stdout().lock(), repos.iter().map(|item| item.repo.len()).max().unwrap_or(0));
+    for Item { repo, state, commit, files, threads, detail, .. } in repos {
+        let counts =
+            [(files, "files"), (threads, "threads")].map(|(count, of)| count.map(|count| format!("{count} {of}")));
+        let commit = commit.as_ref().map(|commit| format!("{commit:.7}"));
+        let facts: Vec<_> = [commit].into_iter().chain(counts).chain([detail.clone()]).flatten().collect();
+        let (repo, facts) = (terminal::safe_line(repo), terminal::safe_line(&facts.join(", ")));
+        writeln!(out, "{repo:width$}  {state:8}  {DIM}{facts}{DIM:#}")?;
+    }
+    report.sentences().iter().for_each(|sentence| terminal::note(sentence));
+    if repos.is_empty() {
+        terminal::note("there are none; name them in the `repos` setting, or with --repo 'acme/*'");
+    }
+    Ok(())
+}
