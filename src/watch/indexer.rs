@@ -111,6 +111,10 @@ impl Schedule {
 
 impl Inner {
     pub(super) async fn keep_indexing(self: Arc<Self>) {
+        let (watched, is_pinning) = (self.watched.clone(), self.followers.need_snapshots());
+        if let Err(error) = self.catalog.keep_pins(move |id| is_pinning && watched.table().get(id).is_some()).await {
+            tracing::warn!(%error, "could not release the snapshots that are no longer watched");
+        }
         let (tried, running) = Default::default();
         let max_first = self.settings.snapshot.max_concurrent;
         let mut schedule = Schedule { tried, running, paused_until: [Instant::now(); 2], max_first };
@@ -153,6 +157,7 @@ impl Inner {
         let limit = 2 * self.build_time();
         let cx = if lane == Lane::First { self.background.first(limit) } else { self.background.change(limit) };
         let Some(repo) = repo else {
+            self.catalog.unpin(id).await?;
             return self.followers.gone(&cx, id).await.map(|()| true);
         };
         let commit = self.head(&cx, &repo).await?;
@@ -160,11 +165,7 @@ impl Inner {
             Some(files) => (files, true),
             None => {
                 let snapshot = match self.followers.need_snapshots() {
-                    true => {
-                        self.catalog
-                            .snapshot(&cx, &Origin::GitHub { repo: repo.readable(), commit: commit.clone() })
-                            .await?
-                    }
+                    true => self.catalog.pin(&cx, repo.readable(), &repo.target, &commit).await?,
                     false => {
                         self.catalog
                             .snapshot(&cx, &Origin::GitHub { repo: repo.readable(), commit: commit.clone() })
