@@ -61,14 +61,15 @@ impl Download {
         wanted.collect()
     }
 
-    /// Adds each listing with its folder. What came before a failure is still right.
+    /// Adds each listing with its folder. What came before a failure is still right. A folder is asked for by its own
+    /// hash, so that the cache has those which the next commit leaves as they are.
     async fn list(&self, cx: &RequestContext, listings: &mut Vec<(String, Vec<TreeEntry>)>) -> Result<()> {
         let too_large = || {
             let code = if self.has_token(cx) { Code::TooLarge } else { Code::NotConfigured };
             Error::new(code, "its tree is too large to list")
         };
         let mut calls_left = self.github.by_quota(cx, MAX_TREE_CALLS, MAX_TREE_CALLS_WITHOUT_TOKEN);
-        let mut to_list = vec![(String::new(), true)];
+        let mut to_list = vec![(String::new(), self.commit.clone(), true)];
         while !to_list.is_empty() {
             let held: usize = listings.iter().map(|(_, entries)| entries.len()).sum();
             if to_list.len() > calls_left || held > MAX_TREE_ENTRIES {
@@ -76,18 +77,17 @@ impl Download {
             }
             let now = to_list.split_off(to_list.len().saturating_sub(CALLS_AT_ONCE));
             calls_left -= now.len();
-            let calls =
-                now.iter().map(|(folder, deep)| self.github.trees.list(cx, &self.repo, &self.commit, folder, *deep));
+            let calls = now.iter().map(|(_, sha, deep)| self.github.trees.list(cx, &self.repo, sha, "", *deep));
             let replies = join_all(calls.collect::<Vec<_>>()).await;
-            for ((folder, deep), listing) in now.into_iter().zip(replies) {
+            for ((folder, sha, deep), listing) in now.into_iter().zip(replies) {
                 let listing = listing?;
                 match (deep, listing.truncated) {
                     (true, false) => {}
-                    (true, true) => to_list.push((folder.clone(), false)),
+                    (true, true) => to_list.push((folder.clone(), sha, false)),
                     (false, true) => return Err(too_large()),
                     (false, false) => {
                         let folders = listing.entries.iter().filter(|entry| mode(entry).is_none());
-                        to_list.extend(folders.map(|entry| (join(&folder, &entry.path), true)));
+                        to_list.extend(folders.map(|entry| (join(&folder, &entry.path), entry.sha.clone(), true)));
                     }
                 }
                 listings.push((folder, listing.entries));

@@ -1,5 +1,6 @@
 //! What is served while a newer snapshot is being built, or cannot be.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -17,13 +18,11 @@ const MAX_REFERENCES: u64 = 10_000;
 /// How long a new commit's build is waited for, from its start, when the commit before is at hand.
 const MAX_WAIT: Duration = Duration::from_secs(1);
 
-/// Only this process's memory and pins count. A command that ends with its reply would never finish the build that it
-/// did not wait for, and so would be stale for ever.
 #[derive(Clone)]
 pub struct Earlier {
     heads: Cache<String, Arc<Mutex<Head>>>,
     max_age: Duration,
-    is_watching: Arc<std::sync::OnceLock<()>>,
+    is_watching: Arc<AtomicBool>,
 }
 
 /// Where a ref or a folder has been.
@@ -39,6 +38,12 @@ impl Earlier {
     pub fn new(settings: &Settings) -> Self {
         let max_age = Duration::from_secs(settings.github.max_stale_secs);
         Self { heads: Cache::new(MAX_REFERENCES), max_age, is_watching: Arc::default() }
+    }
+
+    /// Whether what other processes left on disk counts too. A command that ends with its reply would never finish the
+    /// build that it did not wait for, and so would be stale for ever.
+    fn is_lasting(&self) -> bool {
+        self.is_watching.load(Relaxed) && !self.max_age.is_zero()
     }
 
     fn head(&self, origin: &Origin, git_ref: &str) -> Arc<Mutex<Head>> {
@@ -64,7 +69,7 @@ impl Catalog {
         target: &Target,
         commit: &str,
     ) -> Result<Arc<Snapshot>> {
-        let _ = self.earlier.is_watching.set(());
+        self.earlier.is_watching.store(true, Relaxed);
         let (git_ref, origin) = (git_ref(target, ""), Origin::GitHub { repo: repo.clone(), commit: commit.into() });
         let download = self.download(repo, commit.into(), self.before(&origin, &git_ref));
         let snapshot = self.snapshots.pin(cx, download.key(), &git_ref, download).await?;
@@ -79,7 +84,7 @@ impl Catalog {
     /// Unpins the repositories that are not watched, also those that were before a restart. The pins of other
     /// processes that still run stay.
     pub async fn keep_pins(&self, is_watched: impl Fn(u64) -> bool + Send + 'static) -> Result<()> {
-        let _ = self.earlier.is_watching.set(());
+        self.earlier.is_watching.store(true, Relaxed);
         self.snapshots.keep_pins(is_watched).await
     }
 
@@ -91,6 +96,13 @@ impl Catalog {
     ) -> Result<(Located, Arc<Snapshot>)> {
         let git_ref =
             if let Reference::GitHub(link) = reference { git_ref(&link.target, &now.path) } else { "".into() };
+        if let Reference::GitHub(link) = reference
+            && self.earlier.is_lasting()
+            && !self.is_held(&now.origin)
+            && let Some(commit) = self.last_held(cx, link).and_then(|held| held.origin.commit())
+        {
+            locked(&self.earlier.head(&now.origin, &git_ref)).version.get_or_insert((commit, Instant::now()));
+        }
         let error = match self.follow(cx, &now.origin, &git_ref).await {
             Ok(snapshot) => {
                 self.earlier.note(&now.origin, &git_ref, &snapshot);
@@ -155,8 +167,7 @@ impl Catalog {
         if let Some(built) = head.begun.take_if(|begun| self.snapshots.is_held(repo.id, begun)) {
             head.version = Some((built, Instant::now()));
         }
-        let uses_pins = self.earlier.is_watching.get().is_some() && !max_age.is_zero();
-        let pinned = self.snapshots.pinned(repo.id, git_ref).filter(|_| uses_pins);
+        let pinned = self.snapshots.pinned(repo.id, git_ref).filter(|_| self.earlier.is_lasting());
         recent(&head).into_iter().chain(pinned).find(|it| it != commit && self.snapshots.is_held(repo.id, it))
     }
 }

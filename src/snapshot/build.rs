@@ -12,7 +12,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::analyse::{Analysed, Known, analyse};
 use super::disk::{Draft, unwritable};
 use super::manifest::{Manifest, Place};
-use super::segment::{Segment, SegmentWriter};
+use super::segment::{Damaged, Segment, SegmentWriter};
 use super::shortfall::Shortfall;
 use super::source::{Item, Source};
 use super::store::{Claim, Store};
@@ -89,7 +89,7 @@ impl Build {
         let finish = move || {
             let (draft, manifest, segments) = writer.finish(source.end()).map_err(unwritable)?;
             store.publish(draft, &claim, manifest.shortfall.is_none())?;
-            Ok(Snapshot::new(store.folder(&claim.name), manifest, segments))
+            Snapshot::new(store.folder(&claim.name), manifest, segments).ok_or_else(Damaged::error)
         };
         cpu.run_slow(&cx, finish).await?
     }
@@ -165,7 +165,7 @@ impl Writer {
 
     fn close_segment(&mut self) -> io::Result<()> {
         if let Some(open) = self.open.take() {
-            self.segments.push(Arc::new(Segment::open(self.draft.path(), &open.finish()?)?));
+            self.segments.push(Arc::new(Segment::open(self.draft.path(), &open.finish()?, &self.store.damaged)?));
         }
         Ok(())
     }

@@ -95,13 +95,12 @@ impl Search {
             return Ok(false);
         }
         let (segment, file) = (&snapshot.segments[segment], &snapshot.segments[segment].files[file]);
-        let text = segment.bytes(file.text.clone());
         if self.at > 0 || self.long_line_end.is_some() || self.filter.allows(&file.path) {
-            self.search_piece(file, text)?;
+            self.search_piece(file, segment.bytes(file.text.clone())?)?;
         } else {
-            self.at = text.len();
+            self.at = file.text.len();
         }
-        if self.at == text.len() {
+        if self.at == file.text.len() {
             (self.file, self.at, self.counted) = (self.file + 1, 0, (0, 0));
         }
         Ok(true)

@@ -13,9 +13,9 @@ use tokio::time::Instant;
 use super::Snapshot;
 use super::build::Build;
 use super::disk::{is_damage, locked, unwritable};
-use super::manifest::Manifest;
+use super::manifest::{Manifest, damaged};
 use super::open::Open;
-use super::segment::Segment;
+use super::segment::{Damaged, Segment};
 use super::source::Supplier;
 use super::store::{Claim, Name, Store};
 use crate::config::{MB, Settings};
@@ -138,13 +138,19 @@ impl Loader {
             self.store.check_forecast(claim, supplier.least_bytes(cx).await?)?;
         }
         let nearest = if wanted.is_completing { Some(claim.name.clone()) } else { self.store.nearest(claim) };
-        let earlier = match &nearest {
+        let mut earlier = match &nearest {
             Some(name) => self.held(cx, name).await?,
             None => None,
         };
         let (began, mut factors) = (Instant::now(), ROOM_FACTORS.into_iter());
         let result = loop {
             let result = self.try_build(cx, wanted, &mut supplier, earlier.clone()).await;
+            let has_damage = |earlier: &mut Arc<Snapshot>| earlier.segments.iter().any(|it| it.text.is_damaged());
+            if let (Some(_), Some(name)) = (earlier.take_if(has_damage), &nearest) {
+                // That removes it, with all that took the damage over.
+                self.held(cx, name).await?;
+                continue;
+            }
             if !result.as_ref().is_err_and(|error| error.code == Code::DiskFull) {
                 break result;
             }
@@ -245,7 +251,7 @@ impl Loader {
                 }
                 this.open.close(&name);
             }
-            match open_step(&folder, &mut opening) {
+            match open_step(&folder, &this.store.damaged, &mut opening) {
                 Ok(snapshot) => Ok(snapshot.map(|snapshot| Some(Arc::new(snapshot)))),
                 Err(_) if !folder.is_dir() => Ok(Some(None)),
                 Err(cause) if is_damage(&cause) => {
@@ -271,14 +277,18 @@ impl Loader {
     }
 }
 
-/// Reads the manifest, or verifies one more segment, or gives the snapshot.
-fn open_step(folder: &Path, opening: &mut Option<(Manifest, Vec<Arc<Segment>>)>) -> io::Result<Option<Snapshot>> {
+/// Reads the manifest, or opens one more segment, or gives the snapshot.
+fn open_step(
+    folder: &Path,
+    known: &Damaged,
+    opening: &mut Option<(Manifest, Vec<Arc<Segment>>)>,
+) -> io::Result<Option<Snapshot>> {
     let (manifest, mut segments) =
         opening.take().map_or_else(|| Manifest::read(folder).map(|it| (it, Vec::new())), Ok)?;
     let Some(id) = manifest.segments.get(segments.len()) else {
-        return Ok(Some(Snapshot::new(folder.into(), manifest, segments)));
+        return Snapshot::new(folder.into(), manifest, segments).map(Some).ok_or_else(damaged);
     };
-    segments.push(Arc::new(Segment::open(folder, id)?));
+    segments.push(Arc::new(Segment::open(folder, id, known)?));
     *opening = Some((manifest, segments));
     Ok(None)
 }

@@ -50,7 +50,7 @@ pub fn damaged() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "a checksum does not match")
 }
 
-fn checksum(bytes: &[u8]) -> [u8; 4] {
+pub fn checksum(bytes: &[u8]) -> [u8; 4] {
     let mut crc = flate2::Crc::new();
     crc.update(bytes);
     crc.sum().to_le_bytes()

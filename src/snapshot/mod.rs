@@ -120,7 +120,8 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    fn new(folder: PathBuf, manifest: Manifest, segments: Vec<Arc<Segment>>) -> Self {
+    /// `None` if the little text that this reads is damaged.
+    fn new(folder: PathBuf, manifest: Manifest, segments: Vec<Arc<Segment>>) -> Option<Self> {
         let mut chunk_numbers: Vec<_> = segments.iter().map(|segment| vec![GONE; segment.chunk_count()]).collect();
         let (mut catalog, mut stored) = (Catalog::default(), Vec::new());
         let attributes = roles::attributes(&manifest, &segments);
@@ -133,7 +134,8 @@ impl Snapshot {
             }
             stored.push((segment, file));
         }
-        Self { folder, manifest, segments, catalog, stored, chunk_numbers, attributes }
+        let is_sound = !segments.iter().any(|segment| segment.text.is_damaged());
+        is_sound.then_some(Self { folder, manifest, segments, catalog, stored, chunk_numbers, attributes })
     }
 
     /// The commit, or a digest of a local folder's state.
@@ -195,7 +197,7 @@ impl Snapshot {
         self.entries().binary_search_by(|entry| entry.path.as_str().cmp(path)).ok()
     }
 
-    /// False if a mapped file was changed on disk after its checksum was verified.
+    /// False if a read has met damage, or a mapped file was written to.
     fn is_intact(&self) -> bool {
         self.segments.iter().all(|segment| segment.is_intact(&self.folder))
     }

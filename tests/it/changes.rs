@@ -185,6 +185,26 @@ async fn behind_a_push_callers_get_the_commit_before_and_a_sha_never_does() {
 }
 
 #[tokio::test]
+async fn after_a_restart_a_service_gives_the_commit_before_and_a_command_waits() {
+    let (github, cache) = (shop().await, tempfile::tempdir().unwrap());
+    let settings = [("cache.dir", cache.path().to_str().unwrap())];
+    let asked = json!({"repo": "acme/shop", "pattern": "coupon", "deadline_ms": 3000});
+    let before = Sluice::start(&github, &settings)
+        .await
+        .post("/v1/grep", json!({"repo": "acme/shop", "pattern": "a"}))
+        .await
+        .ok();
+    github.push("acme/shop", &[("a.py", "coupon")]);
+    github.fail("/repos/acme/shop/git/trees", 1, Fault::Hang);
+
+    let (sluice, services) = Sluice::start_with_services(&github, &settings).await;
+    sluice.post("/v1/grep", asked.clone()).await.problem(503, "indexing");
+    services.catalog.keep_pins(|_| false).await.unwrap();
+    let reply = sluice.post("/v1/grep", asked).await.ok();
+    assert_eq!([&reply["reason"], &reply["commit"]], [&json!("stale"), &before["commit"]]);
+}
+
+#[tokio::test]
 async fn a_push_that_could_not_be_fetched_is_stale_until_it_can() {
     let github = shop().await;
     let sluice = Sluice::start(&github, &[ALWAYS_ASKS]).await;

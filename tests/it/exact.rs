@@ -113,13 +113,24 @@ async fn what_github_failed_to_give_is_a_gap_and_is_fetched_later() {
 #[tokio::test]
 async fn a_tree_that_github_cut_is_listed_folder_by_folder() {
     let github = library(3).await;
-    github.route(|_, call| {
-        let is_whole_tree =
-            call.path.contains("/git/trees/") && !call.path.contains(':') && call.query.contains_key("recursive");
-        is_whole_tree.then(|| Json(json!({"tree": [], "truncated": true})).into_response())
+    github.route(|world, call| {
+        let is_root = world.repos[0].commits.contains_key(call.path.split_once("/git/trees/")?.1);
+        (is_root && call.query.contains_key("recursive"))
+            .then(|| Json(json!({"tree": [], "truncated": true})).into_response())
     });
-    let reply = grep(&Sluice::start(&github, &[]).await, &[], "class Logger").await;
+    let sluice = Sluice::start(&github, &[("github.freshness_secs", "0")]).await;
+    let reply = grep(&sluice, &[], "class Logger").await;
     assert_eq!(json!([reply["outcome"], reply["total"], github.count("/git/trees/")]), json!(["ok", 4, 4]));
+
+    github.take_calls();
+    let next = github.edit("acme/log", |repo| {
+        let mut files = repo.commit("HEAD").unwrap().1.clone();
+        files.insert("src/New.php".into(), File::new("class LoggerNew {}"));
+        repo.push("main", files)
+    });
+    let reply =
+        sluice.post("/v1/grep", json!({"repo": format!("acme/log@{next}"), "pattern": "class Logger"})).await.ok();
+    assert_eq!(json!([reply["total"], github.count("/git/trees/"), github.count("/tarball/")]), json!([5, 3, 0]));
 }
 
 #[tokio::test]

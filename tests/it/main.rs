@@ -12,6 +12,8 @@ mod answer;
 mod batches;
 mod changes;
 mod concurrency;
+#[cfg(unix)]
+mod damage;
 mod diff;
 mod dify;
 #[cfg(unix)]

@@ -36,7 +36,7 @@ impl Disk {
         Snapshots::new(&self.settings, Cpu::new(&metrics), &metrics).unwrap()
     }
 
-    fn files(&self) -> Vec<PathBuf> {
+    pub fn files(&self) -> Vec<PathBuf> {
         let entries = ignore::WalkBuilder::new(self.folder.path()).standard_filters(false).build();
         entries.map(|entry| entry.unwrap().into_path()).filter(|path| path.is_file()).collect()
     }
@@ -109,7 +109,7 @@ pub fn archive<T: AsRef<[u8]>>(files: &[(&str, T)]) -> Commit {
     let mut file = tar.into_inner().unwrap().finish().unwrap();
     file.rewind().unwrap();
     let object = |bytes: &[u8]| Object { sha: blob_sha(bytes), size: bytes.len() as u64 };
-    let listed = files.iter().filter(|(path, _)| !path.starts_with(['.', '/']));
+    let listed = files.iter().filter(|(path, _)| !path.starts_with("..") && !path.starts_with('/'));
     let mut files: Vec<_> = listed.map(|(path, bytes)| (path.to_string(), object(bytes.as_ref()))).collect();
     files.sort_by(|a, b| a.0.cmp(&b.0));
     Commit { files, archive: Some(file), ..Commit::default() }

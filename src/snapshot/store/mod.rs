@@ -21,6 +21,7 @@ use table::{Held, Label, Table};
 
 use super::Key;
 use super::disk::{Disk, Draft, LABEL, is_damage, locked, unwritable, used_bytes};
+use super::segment::Damaged;
 use crate::config::{MB, Settings};
 use crate::report::{Code, Error, Result};
 
@@ -46,6 +47,7 @@ pub struct Claim {
 /// Only the methods that say so touch no disk.
 pub struct Store {
     pub disk: Disk,
+    pub damaged: Damaged,
     max_bytes: u64,
     table: Mutex<Table>,
     journal: Journal,
@@ -60,8 +62,8 @@ impl Store {
         let (disk, max_bytes) = (Disk::new(settings), settings.cache.max_disk_mb.saturating_mul(MB) / 20 * 19);
         // They may be what fills the disk.
         disk.clear_other_formats();
-        let (table, pins, removed) = Default::default();
-        let store = Self { journal: Journal::new(&disk.root), disk, max_bytes, table, pins, removed };
+        let (damaged, table, pins, removed) = Default::default();
+        let store = Self { journal: Journal::new(&disk.root), disk, damaged, max_bytes, table, pins, removed };
         store.sweep(None, 0).map_err(|cause| {
             let detail = format!("cannot keep snapshots in {}: {cause}; set `cache.dir`", store.disk.root.display());
             Error::new(Code::Internal, detail)

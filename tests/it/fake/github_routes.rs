@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::github::{Call, World, complaint};
 use super::listings::repo_json;
 use super::pulls::linked;
-use super::world::{File, Issue, Repo};
+use super::world::{File, Issue, Repo, folder_sha};
 
 pub fn route(world: &World, call: &Call) -> Option<Response> {
     let segments: Vec<_> = call.path[1..].split('/').collect();
@@ -75,13 +75,16 @@ fn issue_json(repo: &Repo, number: usize, issue: &Issue) -> Value {
 }
 
 fn tree(repo: &Repo, name: &str, recursive: bool) -> Option<Value> {
-    let (commit, prefix) =
-        name.split_once(':').map_or((name, String::new()), |(commit, folder)| (commit, format!("{folder}/")));
+    let (files, prefix) = match name.split_once(':') {
+        Some((commit, folder)) => (repo.commit(commit)?.1, format!("{folder}/")),
+        None => repo.commit(name).map(|(_, files)| (files, String::new())).or_else(|| repo.folder(name))?,
+    };
     let mut entries = BTreeMap::new();
-    for (path, file) in repo.commit(commit)?.1 {
+    for (path, file) in files {
         let Some(path) = path.strip_prefix(&prefix) else { continue };
         for (end, _) in path.match_indices('/') {
-            entries.insert(&path[..end], json!({"path": path[..end], "mode": "040000", "sha": "0"}));
+            let sha = || folder_sha(files, &format!("{prefix}{}", &path[..=end]));
+            entries.entry(&path[..end]).or_insert_with(|| json!({"path": path[..end], "mode": "040000", "sha": sha()}));
         }
         let size = (file.mode != "160000").then_some(file.bytes.len());
         entries.insert(path, json!({"path": path, "mode": file.mode, "sha": file.sha(), "size": size}));

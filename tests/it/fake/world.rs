@@ -63,6 +63,12 @@ pub fn files<T: AsRef<[u8]>>(texts: &[(&str, T)]) -> Files {
     texts.iter().map(|(path, text)| (path.to_string(), File::new(text))).collect()
 }
 
+/// `prefix` ends in a slash.
+pub fn folder_sha(files: &Files, prefix: &str) -> String {
+    let inside = files.iter().filter_map(|(path, file)| Some((path.strip_prefix(prefix)?, file.mode, file.sha())));
+    blob_sha(format!("{:?}", inside.collect::<Vec<_>>()).as_bytes())
+}
+
 impl Repo {
     /// Makes these files the whole of a new commit on `branch`, and gives its SHA.
     pub fn push(&mut self, branch: &str, files: Files) -> String {
@@ -89,6 +95,14 @@ impl Repo {
             Some((git_ref, path)) => self.commit(git_ref)?.1.get(path),
             None => self.commits.values().flat_map(Files::values).find(|file| file.sha() == expression),
         }
+    }
+
+    /// By its SHA: the files of a commit that has it, and its prefix there.
+    pub fn folder(&self, sha: &str) -> Option<(&Files, String)> {
+        self.commits.values().find_map(|files| {
+            let mut prefixes = files.keys().flat_map(|path| path.match_indices('/').map(|(end, _)| &path[..=end]));
+            Some((files, prefixes.find(|prefix| folder_sha(files, prefix) == sha)?.into()))
+        })
     }
 
     pub fn is_visible_to(&self, token: Option<&str>) -> bool {

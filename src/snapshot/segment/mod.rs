@@ -3,19 +3,25 @@
 //! Tantivy keeps the terms and postings, with one document for each chunk. Scoring is left to `rank`, whose statistics
 //! count only the files of the snapshot that asks.
 
+mod checked;
+mod directory;
+
+use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::SystemTime;
+use std::sync::{Arc, OnceLock};
 
+use checked::Written;
+pub use checked::{Checked, Damaged};
+use directory::IndexFiles;
 use serde::{Deserialize, Serialize};
-use tantivy::directory::{Directory, MmapDirectory, OwnedBytes, RamDirectory};
+use tantivy::directory::{Directory, FileHandle, OwnedBytes, RamDirectory};
 use tantivy::schema::{IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 use tantivy::{Index, InvertedIndexReader, SegmentReader, SingleSegmentIndexWriter, TantivyDocument};
 
-use super::manifest::damaged;
+use super::manifest::{checksum, damaged};
 use crate::rank::{Analysis, Field, Layout};
 use crate::report::{Error, Result};
 use crate::syntax::Structure;
@@ -32,7 +38,8 @@ pub type Digest = [u8; 32];
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SegmentId {
     pub name: String,
-    checksum: u32,
+    /// Of its [`Contents`].
+    checksum: [u8; 4],
     pub text_bytes: usize,
     /// How much of that text belongs to the snapshot.
     pub live_bytes: usize,
@@ -62,13 +69,23 @@ pub struct Prepared {
 pub struct Segment {
     pub id: SegmentId,
     pub files: Vec<Record>,
-    text: OwnedBytes,
-    fields: Vec<Arc<InvertedIndexReader>>,
-    /// The mapped files, as they were when the checksum was verified.
-    mapped: Vec<(PathBuf, Stamp)>,
+    pub text: Arc<Checked>,
+    /// The terms and the postings.
+    mapped: Vec<Arc<Checked>>,
+    index_files: IndexFiles,
+    /// Opened by the first search, since that reads all the terms.
+    fields: OnceLock<Vec<Arc<InvertedIndexReader>>>,
 }
 
-type Stamp = (u64, Option<SystemTime>);
+/// All that opening a segment reads.
+#[derive(Serialize, Deserialize)]
+struct Contents {
+    files: Vec<Record>,
+    text: Written,
+    mapped: Vec<Written>,
+    /// The rest of tantivy's files, which are too small to be worth a block and a mapping each.
+    small: Vec<(PathBuf, Vec<u8>)>,
+}
 
 impl SegmentId {
     pub fn with_live_bytes(&self, live_bytes: usize) -> Self {
@@ -83,28 +100,28 @@ impl Record {
 }
 
 impl Segment {
-    /// Verifies every byte first.
-    pub fn open(snapshot: &Path, id: &SegmentId) -> io::Result<Self> {
-        let folder = snapshot.join(&id.name);
-        if checksum(&folder)? != id.checksum {
-            return Err(damaged());
+    pub fn open(snapshot: &Path, id: &SegmentId, known: &Damaged) -> io::Result<Self> {
+        let bytes = Some(fs::read(snapshot.join(&id.name).join(FILES))?).filter(|bytes| checksum(bytes) == id.checksum);
+        let contents: Contents = postcard::from_bytes(&bytes.ok_or_else(damaged)?).map_err(io::Error::other)?;
+        let map = |file| Checked::open(snapshot, &id.name, file, known).map(Arc::new);
+        let (mut handles, mut mapped) = (HashMap::<_, Arc<dyn FileHandle>>::new(), Vec::new());
+        for (name, bytes) in contents.small {
+            handles.insert(name, Arc::new(OwnedBytes::new(bytes)));
         }
-        let mut mapped = Vec::new();
-        for path in listing(&folder)? {
-            if path.ends_with(TEXT) || path.extension().is_some_and(|ending| ending == "idx" || ending == "term") {
-                mapped.push((path.strip_prefix(snapshot).map_err(io::Error::other)?.into(), stamp(&path)?));
-            }
+        for written in contents.mapped {
+            let (name, file) = (written.name.clone(), map(written)?);
+            handles.insert(name, file.clone());
+            mapped.push(file);
         }
-        let directory = MmapDirectory::open(&folder).map_err(io::Error::other)?;
-        let text = directory.open_read(Path::new(TEXT)).map_err(io::Error::other)?.read_bytes()?;
-        let files = postcard::from_bytes(&fs::read(folder.join(FILES))?).map_err(io::Error::other)?;
-        Ok(Self { id: id.clone(), files, text, fields: open_fields(directory).map_err(io::Error::other)?, mapped })
+        let (text, index_files) = (map(contents.text)?, IndexFiles(handles));
+        Ok(Self { id: id.clone(), files: contents.files, text, mapped, index_files, fields: OnceLock::new() })
     }
 
     /// Gives another snapshot's folder this segment, sharing its disk space where the file system can.
     pub fn link(&self, from: &Path, to: &Path) -> io::Result<()> {
         fs::create_dir(to.join(&self.id.name))?;
-        for file in listing(&from.join(&self.id.name))? {
+        for entry in fs::read_dir(from.join(&self.id.name))? {
+            let file = entry?.path();
             let link = to.join(file.strip_prefix(from).map_err(io::Error::other)?);
             let copy = || io::copy(&mut File::open(&file)?, &mut File::create_new(&link)?).map(drop);
             fs::hard_link(&file, &link).or_else(|_| copy())?;
@@ -116,22 +133,22 @@ impl Segment {
         self.files.last().map_or(0, |last| last.chunks().end)
     }
 
-    pub fn bytes(&self, bytes: Range<usize>) -> &[u8] {
-        &self.text[bytes]
+    pub fn bytes(&self, bytes: Range<usize>) -> Result<&[u8]> {
+        self.text.get(bytes)
     }
 
     pub fn text(&self, bytes: Range<usize>) -> Result<&str> {
-        str::from_utf8(self.bytes(bytes)).map_err(|cause| Error::internal("read a snapshot", cause))
+        str::from_utf8(self.bytes(bytes)?).map_err(|cause| Error::internal("read a snapshot", cause))
     }
 
     pub fn structure(&self, file: usize) -> Result<Structure> {
-        Structure::unpack(self.bytes(self.files[file].structure.clone()))
+        Structure::unpack(self.bytes(self.files[file].structure.clone())?)
     }
 
     /// Calls `visit` with each chunk that has the term, in order, and with how often it does.
     pub fn each_posting(&self, field: Field, term: &str, mut visit: impl FnMut(u32, u32)) -> Result<()> {
-        let unreadable = |cause| Error::internal("read a snapshot", cause);
-        let index = &self.fields[field as usize];
+        let unreadable = |cause| self.unreadable(cause);
+        let index = &self.fields()?[field as usize];
         let Some(found) = index.terms().get(term).map_err(unreadable)? else { return Ok(()) };
         let mut block =
             index.read_block_postings_from_terminfo(&found, IndexRecordOption::WithFreqs).map_err(unreadable)?;
@@ -142,9 +159,21 @@ impl Segment {
         Ok(())
     }
 
-    /// A file that was deleted is intact, because its mapping outlives its name.
+    /// False if a read has met damage, or a mapped file was written to.
     pub fn is_intact(&self, snapshot: &Path) -> bool {
-        self.mapped.iter().all(|(path, verified)| stamp(&snapshot.join(path)).map_or(true, |now| now == *verified))
+        self.mapped.iter().chain([&self.text]).all(|file| file.is_intact(snapshot))
+    }
+
+    fn fields(&self) -> Result<&[Arc<InvertedIndexReader>]> {
+        if let Some(fields) = self.fields.get() {
+            return Ok(fields);
+        }
+        let fields = open_fields(self.index_files.clone()).map_err(|cause| self.unreadable(io::Error::other(cause)))?;
+        Ok(self.fields.get_or_init(|| fields))
+    }
+
+    fn unreadable(&self, cause: io::Error) -> Error {
+        if self.text.is_damaged() { Damaged::error() } else { Error::internal("read a snapshot", cause) }
     }
 
     /// The fixed part stands for its mappings, of which a process may have only so many.
@@ -161,7 +190,7 @@ pub struct SegmentWriter {
     text_bytes: usize,
     /// Of text and structures.
     written_bytes: usize,
-    /// In memory, because tantivy would wait for the disk after each file. The checksum covers a loss of power.
+    /// In memory, because tantivy would wait for the disk after each file. The checksums cover a loss of power.
     index_files: RamDirectory,
     indexer: SingleSegmentIndexWriter,
 }
@@ -203,11 +232,20 @@ impl SegmentWriter {
 
     pub fn finish(mut self) -> io::Result<SegmentId> {
         self.text.flush()?;
-        fs::write(self.folder.join(FILES), postcard::to_stdvec(&self.files).map_err(io::Error::other)?)?;
-        for file in self.indexer.finalize().map_err(io::Error::other)?.directory().list_managed_files() {
-            fs::write(self.folder.join(&file), self.index_files.atomic_read(&file).map_err(io::Error::other)?)?;
+        let (mut mapped, mut small) = (Vec::new(), Vec::new());
+        for name in self.indexer.finalize().map_err(io::Error::other)?.directory().list_managed_files() {
+            let bytes = self.index_files.atomic_read(&name).map_err(io::Error::other)?;
+            if name.extension().is_some_and(|ending| ending == "idx" || ending == "term") {
+                fs::write(self.folder.join(&name), bytes)?;
+                mapped.push(Written::of(&self.folder, &name)?);
+            } else {
+                small.push((name, bytes));
+            }
         }
-        Ok(SegmentId { checksum: checksum(&self.folder)?, name: self.name, text_bytes: self.text_bytes, live_bytes: 0 })
+        let contents = Contents { files: self.files, text: Written::of(&self.folder, Path::new(TEXT))?, mapped, small };
+        let bytes = postcard::to_stdvec(&contents).map_err(io::Error::other)?;
+        fs::write(self.folder.join(FILES), &bytes)?;
+        Ok(SegmentId { checksum: checksum(&bytes), name: self.name, text_bytes: self.text_bytes, live_bytes: 0 })
     }
 
     fn append(&mut self, bytes: &[u8]) -> io::Result<Range<usize>> {
@@ -227,32 +265,8 @@ fn schema() -> Schema {
     schema.build()
 }
 
-fn open_fields(directory: MmapDirectory) -> tantivy::Result<Vec<Arc<InvertedIndexReader>>> {
+fn open_fields(directory: IndexFiles) -> tantivy::Result<Vec<Arc<InvertedIndexReader>>> {
     let index = Index::open(directory)?;
     let reader = SegmentReader::open(index.searchable_segments()?.first().ok_or_else(damaged)?)?;
     index.schema().fields().map(|(field, _)| reader.inverted_index(field)).collect()
-}
-
-fn listing(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut files = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    files.sort();
-    Ok(files)
-}
-
-/// Read through a buffer and not the mapping, so that opening a snapshot does not make all of it resident.
-fn checksum(folder: &Path) -> io::Result<u32> {
-    let mut crc = flate2::Crc::new();
-    for path in listing(folder)? {
-        crc.update(path.file_name().unwrap_or_default().as_encoded_bytes());
-        let mut file = BufReader::with_capacity(128 << 10, File::open(path)?);
-        while let read @ 1.. = file.fill_buf()?.len() {
-            crc.update(file.buffer());
-            file.consume(read);
-        }
-    }
-    Ok(crc.sum())
-}
-
-fn stamp(path: &Path) -> io::Result<Stamp> {
-    fs::metadata(path).map(|metadata| (metadata.len(), metadata.modified().ok()))
 }

@@ -1,5 +1,8 @@
 //! Finds a snapshot in memory, or has it opened or built, once for all who ask.
 
+mod local;
+mod pins;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -12,13 +15,13 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tracing::Instrument;
 
 use super::commit::Commit;
-use super::disk::{locked, unwritable};
-use super::folder::{Folder, Scan};
+use super::disk::locked;
+use super::folder::Folder;
 use super::load::{Loader, Wanted};
 use super::remote::Remote;
 use super::shortfall::Shortfall;
 use super::source::Supplier;
-use super::store::{Claim, Name, Store};
+use super::store::{Claim, Name};
 use super::{Key, Snapshot};
 use crate::config::{Settings, SnapshotSettings};
 use crate::report::{Code, Error, Result};
@@ -89,58 +92,6 @@ impl Snapshots {
         self.obtain_commit(cx, &claim(key, &*remote)?, remote).await
     }
 
-    /// As `commit`, and keeps it from eviction in place of the repository's last pinned commit, also for other
-    /// processes and after a restart. One that would not fit is `TooLarge`, and the last one stays.
-    pub async fn pin(
-        &self,
-        cx: &RequestContext,
-        key: Key,
-        git_ref: &str,
-        remote: Arc<impl Remote>,
-    ) -> Result<Arc<Snapshot>> {
-        let (claim, repo_id) = (Claim { pin: Some(git_ref.into()), ..claim(key.clone(), &*remote)? }, key.repo_id);
-        let pinning = async {
-            // A caller's build has less room than this one would.
-            self.wait_for_builds(cx, |name| *name == claim.name).await;
-            // It may be evicted before it is pinned, but not after it is built for that.
-            for _ in 0..2 {
-                let snapshot = self.obtain_commit(cx, &claim, remote.clone()).await?;
-                let (pinned, git_ref) = (claim.clone(), git_ref.to_owned());
-                if self.change_pins(move |store| store.pin(&pinned, &git_ref)).await? {
-                    return Ok(snapshot);
-                }
-                self.0.loader.open.close(&claim.name);
-            }
-            Err(indexing(&key.name, Duration::ZERO))
-        };
-        let result = pinning.await;
-        if result.as_ref().is_err_and(|error| error.code == Code::TooLarge) && self.0.loader.store.has_too_many_pins() {
-            self.unpin(repo_id).await?;
-        }
-        result
-    }
-
-    pub async fn unpin(&self, repo_id: u64) -> Result<()> {
-        self.change_pins(move |store| store.unpin(&repo_id.to_string()).map_err(unwritable)).await
-    }
-
-    /// Unpins the other repositories, except for other processes that still run.
-    pub async fn keep_pins(&self, is_watched: impl Fn(u64) -> bool + Send + 'static) -> Result<()> {
-        self.change_pins(move |store| store.keep_pins(|id| id.parse().is_ok_and(&is_watched)).map_err(unwritable)).await
-    }
-
-    /// The commit that is pinned for this ref.
-    pub fn pinned(&self, repo_id: u64, git_ref: &str) -> Option<String> {
-        self.0.loader.store.pinned(&repo_id.to_string(), git_ref)
-    }
-
-    async fn change_pins<T: Send + 'static>(
-        &self,
-        change: impl FnOnce(&Store) -> Result<T> + Send + 'static,
-    ) -> Result<T> {
-        self.0.loader.on_disk(move |loader| change(&loader.store).inspect(|_| loader.tidy())).await?
-    }
-
     async fn obtain_commit(
         &self,
         cx: &RequestContext,
@@ -162,33 +113,6 @@ impl Snapshots {
         Ok(timeout(patience, completing).await.ok().and_then(Result::ok).unwrap_or(snapshot))
     }
 
-    /// It has every change that was made before this call.
-    pub async fn local(&self, cx: &RequestContext, name: &str) -> Result<Arc<Snapshot>> {
-        let folder =
-            self.0.folders.get(name).ok_or_else(|| Error::not_found(format!("`local:{name}` was not found")))?;
-        let scan = self.scan(cx, folder).await?;
-        let snapshot = self.obtain(cx, folder.wanted(&scan.version), scan).await?;
-        if snapshot.manifest.shortfall.is_none() {
-            return Ok(snapshot);
-        }
-        // Its files changed as they were read, and may even have changed back.
-        let scan = self.scan(cx, folder).await?;
-        let wanted = Wanted { is_completing: scan.version == snapshot.version(), ..folder.wanted(&scan.version) };
-        self.join_or_start(cx, wanted, scan).wait(cx).await
-    }
-
-    /// An earlier state of a local folder, if it is still open.
-    pub async fn local_at(&self, cx: &RequestContext, name: &str, version: &str) -> Option<Arc<Snapshot>> {
-        self.0.loader.ready(cx, &self.0.folders.get(name)?.wanted(version)).await.ok()?
-    }
-
-    /// A build that is under way ends first, so that the next has only to add to it.
-    async fn scan(&self, cx: &RequestContext, folder: &Folder) -> Result<Scan> {
-        let since = self.wait_for_builds(cx, |name| name.origin == folder.identity).await;
-        let scan = timeout_at(cx.deadline, folder.scan(cx, &self.0.loader.cpu)).await;
-        scan.map_err(|_| indexing(&folder.title, since.elapsed()))?
-    }
-
     /// Until the deadline at most. It tells when the first of them began.
     async fn wait_for_builds(&self, cx: &RequestContext, is_meant: impl Fn(&Name) -> bool) -> Instant {
         let builds: Vec<_> =
@@ -199,10 +123,6 @@ impl Snapshots {
             let _ = build.wait(cx).await;
         }
         since
-    }
-
-    pub fn local_names(&self) -> Vec<String> {
-        self.0.folders.keys().cloned().collect()
     }
 
     /// The most recently used repositories on disk, each as it was last asked for.
@@ -293,13 +213,6 @@ impl Pending {
     async fn wait(self, cx: &RequestContext) -> Result<Arc<Snapshot>> {
         let Self { wanted, result, .. } = self;
         timeout_at(cx.deadline, result).await.map_err(|_| indexing(&wanted.title, wanted.since.elapsed()))?
-    }
-}
-
-impl Folder {
-    fn wanted(&self, version: &str) -> Wanted {
-        let name = Name { origin: self.identity.clone(), version: version.into() };
-        Wanted::new(Claim { name, key: None, before: None, pin: None }, self.title.clone())
     }
 }
 
