@@ -64,6 +64,11 @@ impl Events {
         })
     }
 
+    /// A single file can be one, and then the folder around it tells nothing of it.
+    pub fn mount_points(&self) -> impl Iterator<Item = PathBuf> {
+        self.mounts.iter().map(|(point, _)| point).filter(|point| point.starts_with(&self.root)).cloned()
+    }
+
     pub fn unwatch(&mut self, folder: &Path) {
         let _ = self.watcher.unwatch(folder);
     }

@@ -46,7 +46,7 @@ struct Root {
     inode: (u64, u64),
 }
 
-/// A file in no watched folder that decides which files are shown, such as git's index.
+/// A file that no event tells of, such as git's index. When it changes, the whole folder is walked.
 struct Input {
     /// `None` while a write may still leave it the same.
     stamp: Option<Stamp>,
@@ -60,10 +60,10 @@ impl Files {
         let failed_at =
             last.filter(|last| last.events.is_none() && last.since.elapsed() < WALK_EVERY).map(|it| it.since);
         let events = failed_at.is_none().then(|| Events::new(&root.location).inspect_err(unwatched).ok()).flatten();
-        if events.is_some() {
+        if let Some(events) = &events {
             let above = root.location.ancestors().skip(1).map(|folder| folder.join(".gitignore"));
             let of_git = root.location.ancestors().filter_map(Checkout::at).flat_map(|checkout| checkout.inputs());
-            inputs.extend(above.chain(of_git).map(Input::of));
+            inputs.extend(above.chain(of_git).chain(events.mount_points()).map(Input::of));
         }
         let walker = Walker::new(settings);
         let walk = walker.walk(&root.location, Show::AsGit)?;
