@@ -2,13 +2,13 @@
 
 mod download;
 mod earlier;
+mod held;
 mod reference;
 mod watched;
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::join_all;
 pub use reference::{Reference, RepoPattern};
 use tokio::time::timeout;
 use tracing::Instrument;
@@ -17,10 +17,10 @@ pub use watched::{Facts, Selection, State, Table, Watched, WatchedRepo};
 use self::download::Download;
 use self::earlier::Earlier;
 use crate::config::{Settings, SettingsError};
-use crate::github::{GitHub, Link, Readable, RepoName, Revision, Scope, Target};
+use crate::github::{GitHub, Link, Readable, Revision};
 use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::{Caller, Cpu, Portion, RequestContext};
-use crate::snapshot::{Key, Progress, Snapshot, Snapshots};
+use crate::snapshot::{Progress, Snapshot, Snapshots};
 
 /// How long a caller waits for GitHub when a stale answer is at hand. A shorter silence is no outage, or a short
 /// deadline would be a way around the access check.
@@ -188,22 +188,6 @@ impl Catalog {
     pub fn local(&self, caller: &Caller) -> Vec<Origin> {
         let names = self.snapshots.local_names().into_iter().map(|name| name.to_string());
         names.filter(|name| caller.may_see_local(name)).map(Origin::Local).collect()
-    }
-
-    /// The most recently used repositories that this caller may see and whose default branch is held. Other commits are
-    /// there because somebody once asked for them, which makes them no answer to an open question.
-    pub async fn held(&self, cx: &RequestContext, scope: &Scope, count: usize) -> Vec<Origin> {
-        // Asking with a caller's token about someone else's private repository would give its name away.
-        let may_ask = |key: &Key| !key.private || cx.caller.github_token.is_none();
-        let is_wanted =
-            |key: &Key| scope.covers(&key.name) && may_ask(key) && cx.caller.may_see(&key.name, key.private);
-        let checks = self.snapshots.held(count, is_wanted).into_iter().map(|key| async move {
-            let link = Link { repo: RepoName::parse(&key.name)?, target: Target::DefaultBranch };
-            let now = self.locate(cx, &Reference::GitHub(link.clone())).await.ok()?;
-            let located = if self.is_held(&now.origin) { now } else { self.last_held(cx, &link)? };
-            Some(located.origin)
-        });
-        join_all(checks.collect::<Vec<_>>()).await.into_iter().flatten().collect()
     }
 
     fn locate_local(&self, cx: &RequestContext, name: &str) -> Result<Located> {

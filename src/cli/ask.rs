@@ -86,6 +86,12 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
 }
 
 fn conclude(reply: &Reply) -> Exit {
+    for (source, fared) in &reply.sources {
+        if !fared.projects.is_empty() {
+            terminal::note(&safe_line(&format!("{source}: searched first in {}", fared.projects.join(", "))));
+        }
+        fared.searches.iter().for_each(|it| terminal::note(&safe_line(&format!("{source}: asked GitHub for {it}"))));
+    }
     for (part, report) in reply.parts() {
         report.sentences().iter().for_each(|sentence| terminal::note(&safe_line(&format!("{part}: {sentence}"))));
     }

@@ -29,6 +29,11 @@ pub fn count(text: &str) -> usize {
     total + encoder.count(&text[start..])
 }
 
+/// Where a word stands in the vocabulary, which is in order of frequency. `None` if it takes several tokens.
+pub fn place_of_word(word: &str) -> Option<u32> {
+    if let [only] = encoder().encode(&format!(" {word}"))[..] { Some(only) } else { None }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

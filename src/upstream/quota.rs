@@ -55,6 +55,13 @@ impl Quota {
         Allowance { spent: spent.unwrap_or_default(), most: (limit as f64 * grant.share) as u64, ends_in }
     }
 
+    /// From 0 to 1, as far as this replica knows, and without what the calls on their way will take.
+    pub fn part_left(&self) -> f64 {
+        let counts = self.books.counts();
+        let Reading { limit, remaining, .. } = counts.now();
+        remaining.saturating_sub(counts.on_their_way.len() as u64) as f64 / limit.max(1) as f64
+    }
+
     /// Waits if the job can. Otherwise `spent` is told how long the wait would be.
     pub async fn reserve(&self, cx: &RequestContext, spent: impl Fn(Duration) -> Error) -> Result<Reservation<'_>> {
         let (grant, id, started) = (&cx.caller.grant, Uuid::new_v4(), Instant::now());

@@ -42,6 +42,7 @@ mod permissions;
 mod pins;
 mod playground;
 mod professional;
+mod projects;
 mod providers;
 mod pull_request;
 mod ranking;

@@ -38,7 +38,7 @@ async fn a_questions_text_adds_no_qualifier() {
     assert!(["is:issue", "in:name", "coupon"].iter().all(|part| searches.concat().contains(part)), "{searches:?}");
     for sent in searches {
         let terms = sent.replace("is:issue", "").replace("is:public", "").replace("in:name,description,readme", "");
-        assert!(terms.chars().all(|c| c.is_lowercase() || c == ' '), "{sent}");
+        assert!(terms.replace("in:name", "").chars().all(|c| c.is_lowercase() || c == ' '), "{sent}");
     }
 }
 

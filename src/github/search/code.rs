@@ -71,7 +71,7 @@ impl Searches {
         // Being listed is no right to the blob, which another identity may have put in the cache.
         let repos: Vec<_> = items.hits.iter().map(|item| &item.repository).collect();
         let proofs = self.repos.all_readable(cx, &repos).await;
-        let mut found = Found::none([unseen, gaps, items.gaps].concat());
+        let mut found = Found { asked: items.asked, ..Found::none([unseen, gaps, items.gaps].concat()) };
         for (Item { repository, path, sha, html_url }, proof) in items.hits.into_iter().zip(proofs) {
             match proof {
                 Ok(repository) => found.hits.push(CodeHit { repository, path, sha, html_url }),

@@ -5,6 +5,7 @@ use futures::future::join_all;
 use super::run::{Found, Searches};
 use crate::github::thread::{FIRST_COMMENTS, Thread};
 use crate::github::threads::{COMMENTS_A_PAGE, MAX_COMMENT_PAGES};
+use crate::github::transport::Bucket;
 use crate::report::{Gap, Reason, Result};
 use crate::runtime::RequestContext;
 
@@ -36,13 +37,14 @@ impl Searches {
 
         let mut unfinished: Vec<_> = readings.iter_mut().filter(|reading| reading.wants_more()).collect();
         unfinished.sort_by_key(|reading| !reading.lacks_a_word);
-        unfinished.truncate(self.transport.by_quota(cx, MAX_READ_FURTHER, MAX_READ_FURTHER_WITHOUT_TOKEN));
+        let most = self.transport.by_quota(cx, MAX_READ_FURTHER, MAX_READ_FURTHER_WITHOUT_TOKEN);
+        unfinished.truncate(if self.may_spend(cx, Bucket::Core) { most } else { 0 });
         let reads: Vec<_> = unfinished.into_iter().map(|reading| self.read_on(cx, reading)).collect();
         let mut gaps: Vec<_> = join_all(reads).await.iter().filter_map(|it| it.as_ref().err()).map(Gap::from).collect();
         if readings.iter().any(|reading| reading.lacks_a_word && reading.wants_more()) {
             gaps.push(Gap::new(Reason::Truncated, "GitHub matched some issues by comments that were not read"));
         }
-        Ok(Found { hits: readings.into_iter().map(|reading| reading.thread).collect(), gaps })
+        Ok(Found { hits: readings.into_iter().map(|reading| reading.thread).collect(), ..Found::none(gaps) })
     }
 
     async fn read_on(&self, cx: &RequestContext, reading: &mut Reading) -> Result<()> {

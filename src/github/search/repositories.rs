@@ -7,13 +7,15 @@ use serde::{Deserialize, Serialize};
 
 use super::query::{Query, Search, queries};
 use super::run::{Found, Hit, Searches, add_search, strictest_then_loosest};
-use crate::github::repository::{Repository, RepositoryNode, Visibility};
-use crate::github::transport::{Batch, RAW, Request};
+use crate::github::repository::{Readable, Repository, RepositoryNode, Revision, Visibility};
+use crate::github::transport::{Batch, Bucket, RAW, Request};
 use crate::report::{Code, Gap, Result};
 use crate::runtime::RequestContext;
 use crate::text::decode;
 
 const HITS_A_SEARCH: usize = 4;
+/// In REST all the names share one search.
+const HITS_OF_ALL_NAMES: usize = 50;
 /// In REST each README takes a call.
 const MAX_READMES_WITHOUT_TOKEN: usize = 2;
 const WHERE: &str = "in:name,description,readme";
@@ -21,6 +23,7 @@ const WHERE: &str = "in:name,description,readme";
 /// GraphQL has no field for the README, so its usual names are all asked for.
 const FRAGMENTS: &str = r#"fragment Hit on Repository {
     databaseId nameWithOwner isPrivate url description stargazerCount diskUsage
+    head: object(expression: "HEAD") { oid }
     r0: object(expression: "HEAD:README.md") { ...Text }  r1: object(expression: "HEAD:README.rst") { ...Text }
     r2: object(expression: "HEAD:readme.md") { ...Text }  r3: object(expression: "HEAD:Readme.md") { ...Text }
     r4: object(expression: "HEAD:README") { ...Text }
@@ -33,6 +36,10 @@ pub struct RepoHit {
     pub stars: u64,
     /// With its history.
     pub size_kb: u64,
+    /// Its default branch. Only GraphQL tells it.
+    pub head: Option<Revision>,
+    /// Only a search for its name found it.
+    pub is_by_name: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,11 +50,17 @@ struct Node {
     description: Option<String>,
     stargazer_count: u64,
     disk_usage: Option<u64>,
+    head: Option<Head>,
     r0: Option<Text>,
     r1: Option<Text>,
     r2: Option<Text>,
     r3: Option<Text>,
     r4: Option<Text>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Head {
+    oid: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -65,36 +78,58 @@ struct Item {
 }
 
 impl Searches {
-    pub async fn repositories(&self, cx: &RequestContext, searches: &[Search]) -> Result<Found<RepoHit>> {
+    /// In the same call it looks for repositories that are called by one of `names`, each `name` or `owner/name`.
+    pub async fn repositories(
+        &self,
+        cx: &RequestContext,
+        searches: &[Search],
+        names: &[String],
+    ) -> Result<Found<RepoHit>> {
         let (searches, unseen) = self.checked(cx, searches).await?;
-        let (queries, gaps) = &queries(cx, &searches, &self.in_sight(cx, &searches, WHERE));
-        let graphql = |cx| async move { self.repository_nodes(&cx, queries).await };
-        let mut found = self.transport.graphql_or_rest(cx, graphql, |_| self.repository_items(cx, queries)).await?;
+        let (by_words, gaps) = &queries(cx, &searches, &self.in_sight(cx, &searches, WHERE));
+        let (anywhere, _) = queries(cx, &[Search::default()], &self.in_sight(cx, &[], "in:name"));
+        let named = |name: &String| Some(Query { words: vec![name.clone()], ..anywhere.first()?.clone() });
+        let by_name: &Vec<_> = &names.iter().filter_map(named).collect();
+        let graphql = |cx| async move { self.repository_nodes(&cx, by_words, by_name).await };
+        let mut found = self.graphql_or_rest(cx, graphql, self.repository_items(cx, by_words, by_name)).await?;
         let mut seen = HashSet::new();
         found.hits.retain(|hit| seen.insert(hit.repository.id));
         found.gaps.extend(unseen.into_iter().chain(gaps.clone()));
         Ok(found)
     }
 
-    async fn repository_nodes(&self, cx: &RequestContext, queries: &[Query]) -> Result<Found<RepoHit>> {
+    async fn repository_nodes(
+        &self,
+        cx: &RequestContext,
+        by_words: &[Query],
+        by_name: &[Query],
+    ) -> Result<Found<RepoHit>> {
         let (mut batch, mut found) = (Batch::new("Search", 's', FRAGMENTS), Found::none(Vec::new()));
-        for query in queries {
+        for query in by_words.iter().chain(by_name) {
             add_search::<Node>(&mut batch, query, HITS_A_SEARCH, "repositoryCount", "...Hit");
+            found.asked.push(query.text());
         }
-        for page in self.graphql_pages::<Node>(cx, batch).await? {
-            found.add(page.keep(|node| RepoHit::from(node).shown_to(cx)));
+        for (index, page) in self.graphql_pages::<Node>(cx, batch).await?.into_iter().enumerate() {
+            let more = page.keep(|node| RepoHit::from(node).shown_to(cx));
+            found.add(if index < by_words.len() { more } else { namesakes(more) });
         }
         Ok(found)
     }
 
-    async fn repository_items(&self, cx: &RequestContext, queries: &[Query]) -> Result<Found<RepoHit>> {
-        let search = |query| async move {
-            Ok(self.rest_page::<Item>(cx, &query, HITS_A_SEARCH).await?.keep(|item| RepoHit::from(item).shown_to(cx)))
+    async fn repository_items(
+        &self,
+        cx: &RequestContext,
+        by_words: &[Query],
+        by_name: &[Query],
+    ) -> Result<Found<RepoHit>> {
+        let search = |query, count| async move {
+            Ok(self.rest_page::<Item>(cx, &query, count).await?.keep(|item| RepoHit::from(item).shown_to(cx)))
         };
-        let mut found = strictest_then_loosest(queries.to_vec(), search, |_| true).await?;
+        let mut found = strictest_then_loosest(by_words.to_vec(), |it| search(it, HITS_A_SEARCH), |_| true).await?;
         let most = self.transport.by_quota(cx, HITS_A_SEARCH, MAX_READMES_WITHOUT_TOKEN);
         let request = |hit: &RepoHit| Request::under(&hit.repository, ["readme"]).accept(RAW);
-        let calls: Vec<_> = found.hits.iter().take(most).map(|hit| self.transport.bytes(cx, request(hit))).collect();
+        let with_readme = found.hits.iter().take(if self.may_spend(cx, Bucket::Core) { most } else { 0 });
+        let calls: Vec<_> = with_readme.map(|hit| self.transport.bytes(cx, request(hit))).collect();
         for (readme, hit) in join_all(calls).await.into_iter().zip(&mut found.hits) {
             match readme {
                 Ok(bytes) => hit.readme = Some(decode(&bytes).text.into()),
@@ -102,8 +137,21 @@ impl Searches {
                 Err(error) => found.gaps.push(Gap::from(&error).in_repo(&hit.repository.full_name)),
             }
         }
+        if let Some(first) = by_name.first() {
+            let names: Vec<_> = by_name.iter().flat_map(|query| query.words.clone()).collect();
+            match search(Query { words: vec![names.join(" OR ")], ..first.clone() }, HITS_OF_ALL_NAMES).await {
+                Ok(more) => found.add(namesakes(more)),
+                Err(error) => found.gaps.push(Gap::from(&error)),
+            }
+        }
         Ok(found)
     }
+}
+
+/// Only the best few of a name are of use, so it is no gap that there are more.
+fn namesakes(found: Found<RepoHit>) -> Found<RepoHit> {
+    let hits = found.hits.into_iter().map(|hit| RepoHit { is_by_name: true, ..hit }).collect();
+    Found { hits, gaps: Vec::new(), ..found }
 }
 
 impl RepoHit {
@@ -130,8 +178,13 @@ impl Hit for Item {
 
 impl From<Node> for RepoHit {
     fn from(node: Node) -> Self {
+        let repository = Repository::from(node.repo);
+        let head =
+            |Head { oid }| Revision { repo: Readable::proved(repository.clone()), commit: oid, path: String::new() };
         Self {
-            repository: node.repo.into(),
+            head: node.head.map(head),
+            is_by_name: false,
+            repository,
             description: node.description,
             readme: [node.r0, node.r1, node.r2, node.r3, node.r4].into_iter().find_map(|blob| blob?.text),
             stars: node.stargazer_count,
@@ -142,6 +195,6 @@ impl From<Node> for RepoHit {
 
 impl From<Item> for RepoHit {
     fn from(Item { repository, description, stargazers_count: stars, size: size_kb }: Item) -> Self {
-        Self { repository, description, readme: None, stars, size_kb }
+        Self { repository, description, readme: None, stars, size_kb, head: None, is_by_name: false }
     }
 }

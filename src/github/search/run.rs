@@ -10,6 +10,9 @@ use crate::github::transport::{Batch, Bucket, Completeness, Part, Request, Trans
 use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::RequestContext;
 
+/// Searches leave this part of a quota to reads of files and pull requests, which have no other to turn to.
+const LEFT_TO_READS: f64 = 0.25;
+
 pub struct Searches {
     pub(super) transport: Transport,
     pub(super) repos: Repos,
@@ -20,6 +23,8 @@ pub struct Found<T> {
     pub hits: Vec<T>,
     /// Why there may be more hits than these.
     pub gaps: Vec<Gap>,
+    /// The searches that were made, as GitHub got them.
+    pub asked: Vec<String>,
 }
 
 /// A hit as GitHub sends it.
@@ -67,19 +72,20 @@ pub(super) struct Page<T> {
 
 impl<T> Found<T> {
     pub(super) fn none(gaps: Vec<Gap>) -> Self {
-        Self { hits: Vec::new(), gaps }
+        Self { hits: Vec::new(), gaps, asked: Vec::new() }
     }
 
     pub(super) fn add(&mut self, more: Self) {
         self.hits.extend(more.hits);
         self.gaps.extend(more.gaps);
+        self.asked.extend(more.asked);
     }
 }
 
 impl<T> Page<T> {
     /// Keeps the hits that `keep` gives back. Those that it drops may have pushed wanted ones off the page.
     pub fn keep<U>(self, keep: impl FnMut(T) -> Option<U>) -> Found<U> {
-        let Self { found: Found { hits, mut gaps }, has_more } = self;
+        let Self { found: Found { hits, mut gaps, asked }, has_more } = self;
         let given = hits.len();
         let hits: Vec<_> = hits.into_iter().filter_map(keep).collect();
         if has_more && hits.len() < given {
@@ -87,7 +93,7 @@ impl<T> Page<T> {
                 narrow the question with `org:NAME`, or name `repos`";
             gaps.push(Gap::new(Reason::Incomplete, detail));
         }
-        Found { hits, gaps }
+        Found { hits, gaps, asked }
     }
 }
 
@@ -96,8 +102,26 @@ impl Searches {
         Self { transport: transport.clone(), repos: repos.clone(), threads: threads.clone() }
     }
 
+    pub(super) fn may_spend(&self, cx: &RequestContext, bucket: Bucket) -> bool {
+        self.transport.part_left(cx, bucket) > LEFT_TO_READS
+    }
+
+    /// REST's searches have a quota of their own.
+    pub(super) async fn graphql_or_rest<T, G: Future<Output = Result<T>>>(
+        &self,
+        cx: &RequestContext,
+        graphql: impl FnOnce(RequestContext) -> G,
+        rest: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        if self.may_spend(cx, Bucket::GraphQl) {
+            self.transport.graphql_or_rest(cx, graphql, |_| rest).await
+        } else {
+            rest.await
+        }
+    }
+
     pub(super) async fn rest_page<T: Hit>(&self, cx: &RequestContext, query: &Query, count: usize) -> Result<Page<T>> {
-        let kind = T::KIND;
+        let (kind, asked) = (T::KIND, vec![query.text()]);
         let request = Request::rest(["search", kind])
             .query("q", query.text())
             .query("per_page", count)
@@ -115,7 +139,7 @@ impl Searches {
             // An owner that does not exist must look like one of which the caller may see nothing.
             Err(error) if error.code == Code::InvalidRequest && error.detail.contains("cannot be searched") => {
                 let gaps = Vec::from_iter(query.is_checked.then(|| Gap::from(&withheld(T::PERMISSION))));
-                return Ok(Page { found: Found::none(gaps), has_more: false });
+                return Ok(Page { found: Found { asked, ..Found::none(gaps) }, has_more: false });
             }
             // A search that GitHub will not run is not the caller's 404 or 400.
             Err(error) => {
@@ -129,7 +153,7 @@ impl Searches {
         let timed_out = || Gap::new(Reason::Incomplete, "GitHub's search timed out, and may have missed hits");
         let (has_more, gaps) =
             (page.total_count > page.items.len(), Vec::from_iter(page.incomplete_results.then(timed_out)));
-        Ok(Page { found: Found { hits: page.items, gaps }, has_more })
+        Ok(Page { found: Found { hits: page.items, gaps, asked }, has_more })
     }
 
     /// One page for each of the batch's fields.
@@ -153,7 +177,10 @@ impl Searches {
             }
             let has_more = total > nodes.len();
             let hits = nodes.into_iter().filter_map(|node| if let Node::Read(hit) = node { Some(hit) } else { None });
-            Ok(Page { found: Found { hits: hits.collect(), gaps: error.iter().map(Gap::from).collect() }, has_more })
+            Ok(Page {
+                found: Found { hits: hits.collect(), ..Found::none(error.iter().map(Gap::from).collect()) },
+                has_more,
+            })
         };
         parts.into_iter().map(page).collect()
     }

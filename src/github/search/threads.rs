@@ -10,8 +10,8 @@ use super::run::{Found, Hit, Page, Searches, add_search, strictest_then_loosest}
 use crate::github::link::RepoName;
 use crate::github::repository::Visibility;
 use crate::github::thread::{FRAGMENTS, RestThread, Thread, ThreadNode};
-use crate::github::transport::Batch;
-use crate::report::{Code, Gap, Reason, Result};
+use crate::github::transport::{Batch, Bucket};
+use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::RequestContext;
 
 const HITS_A_SEARCH: usize = 8;
@@ -47,8 +47,8 @@ impl Searches {
         }
         let mut seen = HashSet::new();
         found.hits.retain(|(thread, _)| seen.insert(thread.url().to_owned()));
-        let Found { hits, gaps } = self.with_matching_comments(cx, found.hits).await?;
-        Ok(Found { hits, gaps: [unseen, found.gaps, gaps].concat() })
+        let Found { hits, gaps, .. } = self.with_matching_comments(cx, found.hits).await?;
+        Ok(Found { hits, gaps: [unseen, found.gaps, gaps].concat(), asked: found.asked })
     }
 
     async fn issue_matches(&self, cx: &RequestContext, queries: &[Query], named: &[String]) -> Result<Found<Match>> {
@@ -56,21 +56,23 @@ impl Searches {
             return self.issue_items(cx, queries).await;
         }
         let graphql = |cx| async move { self.issue_nodes(&cx, queries, named).await };
-        self.transport.graphql_or_rest(cx, graphql, |_| self.issue_items(cx, queries)).await
+        self.graphql_or_rest(cx, graphql, self.issue_items(cx, queries)).await
     }
 
     async fn issue_nodes(&self, cx: &RequestContext, queries: &[Query], named: &[String]) -> Result<Found<Match>> {
         let (mut batch, mut words) = (Batch::new("Search", 's', FRAGMENTS), Vec::new());
+        let mut found = Found::none(Vec::new());
         for query in queries {
             let count = HITS_A_SEARCH.div_ceil(query.places.len().max(1)).max(MIN_HITS_A_PLACE);
             for one in query.for_each_place() {
                 add_search::<ThreadNode>(&mut batch, &one, count, "issueCount", "...Thread");
+                found.asked.push(one.text());
                 words.push(one.words);
             }
         }
         // A search leaves out in silence what the token may not read. This is refused aloud.
         named.iter().for_each(|repo| batch.repository(repo, "issues(first: 1) { totalCount }"));
-        let (mut found, mut words) = (Found::none(Vec::new()), words.into_iter());
+        let mut words = words.into_iter();
         for page in self.graphql_pages::<ThreadNode>(cx, batch).await? {
             let words = words.next().unwrap_or_default();
             found.add(page.keep(|node| Some((node.shown_to(cx)?, words.clone()))));
@@ -80,26 +82,30 @@ impl Searches {
 
     async fn issue_items(&self, cx: &RequestContext, queries: &[Query]) -> Result<Found<Match>> {
         let search = |query: Query| async move {
-            let Page { found: Found { hits, mut gaps }, has_more } = self.rest_page(cx, &query, HITS_A_SEARCH).await?;
-            let checks: Vec<_> = hits.into_iter().map(|item| self.admit(cx, item)).collect();
+            let Page { found: Found { hits, mut gaps, asked }, has_more } =
+                self.rest_page(cx, &query, HITS_A_SEARCH).await?;
+            let checks: Vec<_> = hits.into_iter().map(|item| self.admit(cx, item, query.is_checked)).collect();
             let hits = join_all(checks).await;
             if hits.iter().any(Result::is_err) {
                 gaps.push(Gap::new(Reason::Incomplete, "GitHub could not be asked whether every hit may be shown"));
             }
-            let page = Page { found: Found { hits, gaps }, has_more };
+            let page = Page { found: Found { hits, gaps, asked }, has_more };
             Ok(page.keep(|thread: Result<Option<Thread>>| Some((thread.ok()??, query.words.clone()))))
         };
         strictest_then_loosest(queries.to_vec(), search, |_| true).await
     }
 
     /// REST does not say whether a hit's repository is private, so where that matters it is looked up.
-    async fn admit(&self, cx: &RequestContext, item: RestThread) -> Result<Option<Thread>> {
+    async fn admit(&self, cx: &RequestContext, item: RestThread, is_checked: bool) -> Result<Option<Thread>> {
         let Some((name, home)) = item.home().and_then(|home| Some((RepoName::parse(&home)?, home))) else {
             return Ok(None);
         };
         let may_be_private = self.transport.has_token(cx);
         if cx.caller.may_see(&home, may_be_private) {
             return Ok(Some(item.into_thread(home, Visibility::of(may_be_private))));
+        }
+        if !is_checked && !self.may_spend(cx, Bucket::Core) {
+            return Err(Error::new(Code::RateLimited, "the rest of GitHub's core quota is left to reads"));
         }
         // These calls stay out of the reply's `usage`, which would tell that a private issue matched.
         let mut uncounted = cx.clone();

@@ -89,6 +89,11 @@ impl Transport {
         self.0.doubts.add(repo);
     }
 
+    /// From 0 to 1, of the asking identity's quota.
+    pub fn part_left(&self, cx: &RequestContext, bucket: Bucket) -> f64 {
+        self.0.identities.of(&cx.caller).quota(bucket).part_left()
+    }
+
     pub fn expected_wait(&self, cx: &RequestContext) -> Wait {
         self.0.identities.of(&cx.caller).gate.expected_wait(cx, false)
     }

@@ -1,10 +1,12 @@
 //! The `code` source: snapshots for named repositories, and GitHub's search, or its substitute, for an open question.
 
+use futures::FutureExt;
 use futures::future::{join, try_join_all};
 
+use super::projects::Project;
 use super::{Gathered, Plan, code_search, fallback, in_snapshot};
-use crate::catalog::Reference;
-use crate::github::{Link, Target};
+use crate::catalog::{Located, Reference};
+use crate::github::{Link, Search, Target};
 use crate::jobs::Services;
 use crate::report::{Code, Result};
 use crate::runtime::RequestContext;
@@ -63,8 +65,44 @@ pub async fn everywhere(services: &Services, cx: &RequestContext, plan: &Plan) -
     Ok(Gathered::combine([Gathered::unless_fatal(github)?].into_iter().chain(folders?).collect()))
 }
 
+/// The projects that the question names come first, and the rest of GitHub only if they have nothing.
 async fn on_github(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
-    let why = match code_search::search(services, &cx.impatient(), plan).await {
+    let in_held = plan.projects.found.iter().filter_map(|project| {
+        let Located { origin, stale, .. } = project.held.as_ref()?;
+        let searching = async move {
+            let plan = Plan { question: project.question.clone(), ..plan.clone() };
+            let snapshot = services.catalog.snapshot(cx, origin).await?;
+            let mut gathered = in_snapshot::search(services, cx, &plan, origin, snapshot).await?;
+            gathered.gaps.extend(stale.clone());
+            Ok(gathered)
+        };
+        Some(searching.map(|result| Gathered::of_repo(&project.repo, result)))
+    });
+    let mut parts = try_join_all(in_held.collect::<Vec<_>>()).await?;
+    let unheld: Vec<_> = plan.projects.found.iter().filter(|project| project.held.is_none()).collect();
+    let is_answered = parts.iter().any(|part| !part.contexts.is_empty());
+    if !unheld.is_empty() || !is_answered {
+        let searches = searches(plan, &unheld, is_answered)?;
+        parts.push(Gathered::unless_fatal(by_search(services, cx, plan, &searches).await)?);
+    }
+    Ok(Gathered { projects: plan.projects.repos(), ..Gathered::combine(parts) })
+}
+
+/// Code searches are scarce, so only the first is made, and the last if that finds nothing.
+fn searches(plan: &Plan, unheld: &[&Project], is_answered: bool) -> Result<Vec<Search>> {
+    let mut outside = plan.searches(&plan.projects.with_a_name(&plan.terms.code), &[])?;
+    if unheld.is_empty() {
+        return Ok(outside);
+    }
+    let repos: Vec<_> = unheld.iter().map(|project| project.repo.clone()).collect();
+    let mut inside = plan.searches(&plan.projects.without_names(&plan.terms.code), &repos)?;
+    let may_be_chance = !is_answered && unheld.iter().all(|project| !project.is_known);
+    inside.extend(outside.pop().filter(|_| may_be_chance));
+    Ok(inside)
+}
+
+async fn by_search(services: &Services, cx: &RequestContext, plan: &Plan, searches: &[Search]) -> Result<Gathered> {
+    let why = match code_search::search(services, &cx.impatient(), plan, searches).await {
         Err(error)
             if matches!(error.code, Code::RateLimited | Code::UpstreamError | Code::Retired | Code::NotConfigured) =>
         {
@@ -74,7 +112,7 @@ async fn on_github(services: &Services, cx: &RequestContext, plan: &Plan) -> Res
     };
     match fallback::search(services, cx, plan, &why).await {
         Err(_) if why.retry_after.is_some_and(|wait| cx.can_wait(wait)) => {
-            code_search::search(services, cx, plan).await
+            code_search::search(services, cx, plan, searches).await
         }
         result => result,
     }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{Context, Gathered, Place, Plan, Source};
 use crate::catalog::Origin;
-use crate::github::{BlobName, CodeHit, Found, Wanted};
+use crate::github::{BlobName, CodeHit, Found, Search, Wanted};
 use crate::jobs::Services;
 use crate::rank::{self, Document, Question};
 use crate::report::{Code, Gap, Reason, Result};
@@ -26,11 +26,10 @@ pub struct File {
     pub copies: Vec<(Origin, String)>,
 }
 
-pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
+pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan, searches: &[Search]) -> Result<Gathered> {
     let most_files = FILES.max(plan.top_n);
     let count = if plan.paths.is_empty() { most_files } else { HITS_TO_FILTER };
-    let Found { mut hits, mut gaps } =
-        services.github.search.code(cx, &plan.searches(&plan.terms.code, &[])?, &plan.filter, count).await?;
+    let Found { mut hits, mut gaps, asked } = services.github.search.code(cx, searches, &plan.filter, count).await?;
     hits.retain(|hit| !is_secret_path(&hit.path));
     // Forks and vendored copies bring the same blob many times.
     let mut places = HashMap::<String, Vec<_>>::new();
@@ -69,7 +68,7 @@ pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan) -> Re
             format!("only the first {most_files} files that GitHub found were read"),
         ));
     }
-    Ok(Gathered { contexts, gaps, ..Gathered::default() })
+    Ok(Gathered { contexts, gaps, searches: asked, ..Gathered::default() })
 }
 
 fn origin(hit: &CodeHit) -> Option<Origin> {

@@ -14,6 +14,10 @@ pub struct Gathered {
     pub snapshots: Vec<Searched>,
     /// For each snapshot in which the filters match no file, a sentence that says so.
     pub unmatched: Vec<String>,
+    /// See [`SourceReport::projects`].
+    pub projects: Vec<String>,
+    /// What GitHub was asked.
+    pub searches: Vec<String>,
     /// Set when it could look nowhere: the failure that best tells the caller what to do.
     pub failure: Option<Error>,
 }
@@ -52,17 +56,20 @@ impl Gathered {
             all.minor_gaps.extend(part.minor_gaps);
             all.snapshots.extend(part.snapshots);
             all.unmatched.extend(part.unmatched);
+            all.projects.extend(part.projects);
+            all.searches.extend(part.searches);
         }
         all
     }
 
-    pub fn report(&self) -> SourceReport {
+    pub fn report(&self, explain: bool) -> SourceReport {
         let unsearched = Unsearched { gaps: self.gaps.clone(), minor: self.minor_gaps.clone() };
         let mut report = unsearched.add_to(Report::found(!self.contexts.is_empty()));
         if let Some(error) = &self.failure {
             report.outcome = Report::failed(error).outcome;
         }
-        SourceReport { report, snapshots: self.snapshots.clone() }
+        let searches = if explain { self.searches.clone() } else { Vec::new() };
+        SourceReport { report, snapshots: self.snapshots.clone(), projects: self.projects.clone(), searches }
     }
 }
 

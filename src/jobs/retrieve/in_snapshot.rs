@@ -32,7 +32,7 @@ pub async fn search(
             gaps,
             minor_gaps,
             snapshots: vec![searched],
-            failure: None,
+            ..Gathered::default()
         })
     };
     services.cpu.run(cx, search).await?

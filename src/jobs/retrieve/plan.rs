@@ -1,5 +1,8 @@
 //! A checked request, and the searches that will answer it.
 
+use std::ops::Range;
+
+use super::projects::Projects;
 use super::query::{Earlier, read_query};
 use super::{Request, Source};
 use crate::catalog::Reference;
@@ -18,15 +21,20 @@ pub struct Plan {
     pub query: Masked,
     pub earlier: Earlier,
     pub question: Question,
+    /// What a model added to `query`, for `question` to be read from.
+    pub advice: String,
     pub filter: Filter,
     /// Empty for an open question.
     pub repos: Vec<Reference>,
     /// Where an open question says to look.
     pub scope: Scope,
+    /// Those that an open question names, once they have been looked for.
+    pub projects: Projects,
     /// It is known to be about no private code: it names no repository or owner, and the caller has no folder and no key that is
     /// confined to some repositories.
     pub is_public: bool,
     pub sources: Vec<Source>,
+    pub are_sources_named: bool,
     pub terms: Terms,
     pub top_n: usize,
     pub max_tokens: Option<usize>,
@@ -78,6 +86,9 @@ impl Plan {
             paths: request.paths.clone(),
             explain: request.explain,
             sources: sources(request, &repos, is_public && has_web),
+            are_sources_named: !request.sources.is_empty(),
+            advice: String::new(),
+            projects: Projects::default(),
             query,
             earlier,
             question,
@@ -85,6 +96,18 @@ impl Plan {
             scope,
             is_public,
         })
+    }
+
+    /// As it reads without these bytes of `query`.
+    pub fn question_without(&self, span: Range<usize>) -> Question {
+        let rest = |query: &str| format!("{}{}{}", &query[..span.start], &query[span.end..], self.advice);
+        self.earlier.then(&self.query.map(rest).trimmed())
+    }
+
+    /// For a question that turns out to be about private code: the web hears of it only if asked, and as it was typed.
+    pub fn keep_from_the_web(&mut self) {
+        self.sources.retain(|source| self.are_sources_named || *source != Source::Web);
+        self.terms.web = Terms::of(&self.earlier.then(&self.query), &self.query, &self.earlier.words).web;
     }
 
     /// How many contexts a source should offer, so that enough are left when duplicates are gone.

@@ -124,8 +124,8 @@ impl Advice {
         let mut plan = simple.clone();
         let restated = format!("{:.MAX_RESTATED_CHARS$}", self.question.trim());
         let symbols: Vec<_> = self.symbols.iter().flat_map(|symbol| words(symbol)).take(MAX_SYMBOLS).collect();
-        plan.question =
-            plan.earlier.then(&plan.query.map(|query| format!("{query}\n{restated}\n{}", symbols.join(" "))));
+        plan.advice = format!("\n{restated}\n{}", symbols.join(" "));
+        plan.question = plan.question_without(0..0);
         // A question about private code may quote it, and the model draws out its names. The web hears only what was typed.
         if plan.is_public && !restated.is_empty() {
             plan.terms.web = restated.into();

@@ -2,7 +2,7 @@
 
 use futures::future::join_all;
 
-use super::{Context, Gathered, Kind, Plan, Source};
+use super::{Context, Gathered, Kind, Plan, Source, projects};
 use crate::github::Found;
 use crate::jobs::Services;
 use crate::rank::{self, Prose};
@@ -23,22 +23,42 @@ pub struct Page {
 }
 
 pub async fn issues(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
-    in_scope(services, cx, plan, |repos| issues_in(services, cx, plan, repos)).await
+    if !plan.repos.is_empty() {
+        return in_scope(services, cx, plan, |repos| issues_in(services, cx, plan, plan.terms.issues.clone(), repos))
+            .await;
+    }
+    let (projects, words) = (&plan.projects, &plan.terms.issues);
+    let public: Vec<_> = projects.found.iter().filter(|it| !it.is_private).map(|it| it.repo.clone()).collect();
+    let mut parts = Vec::new();
+    if !public.is_empty() {
+        let inside = issues_in(services, cx, plan, projects.without_names(words), public.clone()).await?;
+        parts.push(Gathered { projects: public, ..inside });
+    }
+    if parts.iter().all(|part| part.contexts.is_empty()) {
+        parts.push(Gathered::unless_fatal(issues_in(services, cx, plan, projects.with_a_name(words), vec![]).await)?);
+    }
+    Ok(Gathered::combine(parts))
 }
 
 pub async fn repositories(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
     in_scope(services, cx, plan, |repos| repositories_in(services, cx, plan, repos)).await
 }
 
-async fn issues_in(services: &Services, cx: &RequestContext, plan: &Plan, repos: Vec<String>) -> Result<Gathered> {
-    let Found { hits, gaps } = services.github.search.issues(cx, &plan.searches(&plan.terms.issues, &repos)?).await?;
+async fn issues_in(
+    services: &Services,
+    cx: &RequestContext,
+    plan: &Plan,
+    words: Vec<Vec<String>>,
+    repos: Vec<String>,
+) -> Result<Gathered> {
+    let Found { hits, gaps, asked } = services.github.search.issues(cx, &plan.searches(&words, &repos)?).await?;
     let pages = hits.into_iter().map(|thread| Page {
         text: thread.text(),
         title: thread.title,
         url: thread.opening.url,
         repo: Some(thread.repo),
     });
-    best_passages(services, cx, plan, Source::Issues, pages.collect(), gaps).await
+    Ok(Gathered { searches: asked, ..best_passages(services, cx, plan, Source::Issues, pages.collect(), gaps).await? })
 }
 
 async fn repositories_in(
@@ -47,14 +67,19 @@ async fn repositories_in(
     plan: &Plan,
     repos: Vec<String>,
 ) -> Result<Gathered> {
-    let searches = plan.searches(&plan.terms.repos, &repos)?;
-    let Found { hits, gaps } = services.github.search.repositories(cx, &searches).await?;
+    let Found { mut hits, gaps, asked } = if repos.is_empty() {
+        projects::repositories(services, cx, plan).await?
+    } else {
+        services.github.search.repositories(cx, &plan.searches(&plan.terms.repos, &repos)?, &[]).await?
+    };
+    let named = plan.projects.repos();
+    hits.retain(|hit| !hit.is_by_name || named.contains(&hit.repository.full_name));
     let pages = hits.into_iter().map(|hit| {
         let name = hit.repository.full_name;
         let title = hit.description.map_or(name.clone(), |description| format!("{name}: {description}"));
         Page { text: hit.readme.unwrap_or(title.clone()), title, url: hit.repository.html_url, repo: Some(name) }
     });
-    best_passages(services, cx, plan, Source::Repos, pages.collect(), gaps).await
+    Ok(Gathered { searches: asked, ..best_passages(services, cx, plan, Source::Repos, pages.collect(), gaps).await? })
 }
 
 /// Gives `search` the named repositories under their present names, after their access checks. One that could not be

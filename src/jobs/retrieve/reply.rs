@@ -37,6 +37,12 @@ pub struct SourceReport {
     /// The snapshots that were searched.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub snapshots: Vec<Searched>,
+    /// The repositories that an open question was taken to name, and that were searched first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub projects: Vec<String>,
+    /// With `explain`: the searches that went to GitHub.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub searches: Vec<String>,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]

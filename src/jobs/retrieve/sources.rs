@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 
-use super::{Context, Gathered, Plan, Source, SourceReport, code, gathered, pack, prose, rerank, web};
+use super::{Context, Gathered, Plan, Source, SourceReport, code, gathered, pack, projects, prose, rerank, web};
 use crate::jobs::Services;
 use crate::report::{Gap, Outcome, Reason, Report, Result};
 use crate::runtime::RequestContext;
@@ -27,6 +27,8 @@ pub struct Findings {
 pub async fn find(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Findings> {
     let is_open = plan.repos.is_empty() && plan.sources.contains(&Source::Code);
     let turn = if is_open { Some(services.github_search.admit_in_time(cx).await?) } else { None };
+    let narrowed = if plan.repos.is_empty() { Box::pin(projects::narrowed(services, cx, plan)).await? } else { None };
+    let plan = narrowed.as_ref().unwrap_or(plan);
     let has_alternative = plan.sources.len() > 1 || plan.repos.len() > 1;
     let asking = &if has_alternative { cx.impatient() } else { cx.clone() }.leaving_time_to_reply();
     let asked = (plan.sources.iter())
@@ -37,7 +39,7 @@ pub async fn find(services: &Services, cx: &RequestContext, plan: &Plan) -> Resu
 
     let mut findings = Findings { no_file: parts.iter().find_map(|part| no_file(plan, part)), ..Findings::default() };
     for (&source, part) in plan.sources.iter().zip(parts) {
-        let mut fared = part.report();
+        let mut fared = part.report(plan.explain);
         match &findings.no_file {
             None => findings.candidates.extend(part.contexts),
             Some(why) if source == Source::Code => fared.report = explained(fared.report, why),

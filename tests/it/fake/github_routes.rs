@@ -94,7 +94,7 @@ fn tree(repo: &Repo, name: &str, recursive: bool) -> Option<Value> {
     (!listed.is_empty()).then(|| json!({"tree": listed, "truncated": false}))
 }
 
-/// Every word must be there. Of the qualifiers, only `repo:` is obeyed. In an issue search several must all hold, unless
+/// Every word must be there. Of the qualifiers, only `repo:` and `in:name` are obeyed. In an issue search several must all hold, unless
 /// the older dialect is asked for.
 fn search(world: &World, call: &Call, kind: &str, query: &str, as_nodes: bool) -> Vec<Value> {
     let has_words = |text: &str| query.split(' ').all(|word| word.contains(':') || text.to_lowercase().contains(word));
@@ -102,7 +102,7 @@ fn search(world: &World, call: &Call, kind: &str, query: &str, as_nodes: bool) -
     let is_either = kind != "issues" || call.query.get("advanced_search").is_some_and(|it| it == "false");
     let in_scope =
         |repo: &&Repo| named.iter().all(|it| *it == repo.name) || (is_either && named.contains(&&*repo.name));
-    let mut hits = Vec::new();
+    let (mut hits, by_name) = (Vec::new(), query.split(' ').any(|word| word == "in:name"));
     for repo in world.repos.iter().filter(|repo| repo.is_visible_to(call.token.as_deref())).filter(in_scope) {
         let home = json!({"nameWithOwner": repo.name, "isPrivate": repo.readers.is_some()});
         let readme = repo.file("HEAD:README.md").map(text);
@@ -121,9 +121,11 @@ fn search(world: &World, call: &Call, kind: &str, query: &str, as_nodes: bool) -
                     hits.push(if as_nodes { node() } else { issue_json(repo, number, issue) });
                 }
             }
-            _ if !readme.as_deref().is_some_and(has_words) => {}
+            _ if by_name && !query.split(' ').any(|word| repo.name.contains(word)) => {}
+            _ if !by_name && !readme.as_deref().is_some_and(has_words) => {}
             _ if as_nodes => hits.push(json!({"databaseId": repo.id, "nameWithOwner": repo.name, "url": repo.url(),
-                "isPrivate": home["isPrivate"], "stargazerCount": 1, "diskUsage": 1, "r0": {"text": readme}})),
+                "isPrivate": home["isPrivate"], "stargazerCount": repo.stars, "diskUsage": 1,
+                "head": repo.commit("HEAD").map(|(sha, _)| json!({"oid": sha})), "r0": {"text": readme}})),
             _ => hits.push(repo_json(repo)),
         }
     }

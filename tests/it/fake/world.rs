@@ -20,6 +20,7 @@ pub struct Repo {
     pub readers: Option<Vec<String>>,
     /// Tokens, each with a part that is not proved for it: `code`, `issues`, `pulls` or `discussions`.
     pub refusals: Vec<(&'static str, &'static str)>,
+    pub stars: u64,
     pub former_name: Option<String>,
     pub description: Option<String>,
     pub is_fork: bool,
