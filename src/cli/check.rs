@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::time::Duration;
 
-use super::{Exit, Setup, Stop};
+use super::{Exit, Setup, Stop, terminal};
 use crate::catalog::Reference;
 use crate::github::{GitHub, Link, RepoName};
 use crate::jobs::Services;
@@ -32,7 +32,8 @@ struct Finding {
 pub async fn run(_: Args, setup: Setup) -> Result<Exit, Stop> {
     let services = setup.start().await?;
     services.settings.check_exposure()?;
-    let findings = examine(&services, &RequestContext::new(Caller::operator(), PATIENCE).impatient()).await;
+    let mut findings = examine(&services, &RequestContext::new(Caller::operator(), PATIENCE).impatient()).await;
+    findings.push(embeddings(&services).await);
     let mut out = std::io::stdout();
     for Finding { subject, result, remedy } in &findings {
         match result {
@@ -88,6 +89,19 @@ async fn examine(services: &Services, cx: &RequestContext) -> Vec<Finding> {
         findings.push(finding(name, Some(commit), "Correct its name in `repos`, or give the token access to it."));
     }
     findings
+}
+
+/// A local model's download has time of its own.
+async fn embeddings(services: &Services) -> Finding {
+    let probe = async {
+        let embedder = services.vectors.as_ref()?.embedder();
+        Some(match terminal::with_progress(services, "loading the embedding model", embedder.ready()).await {
+            Ok(()) => embedder.probe(&RequestContext::new(Caller::operator(), PATIENCE).impatient()).await,
+            Err(error) => Err(error),
+        })
+    };
+    let remedy = "Check `embed.model`, and HF_ENDPOINT or else `embed.base_url` and `embed.api_key`.";
+    Finding { subject: "embeddings".into(), result: probe.await, remedy }
 }
 
 /// What the token can and cannot read, in the first of `repos`, or else in a private repository that it sees. A missing

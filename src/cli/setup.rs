@@ -13,6 +13,7 @@ use crate::config::{self, LogLevel, Settings, SettingsError};
 use crate::jobs::{Arrival, Call, Services};
 use crate::runtime::Caller;
 use crate::runtime::telemetry::logs;
+use crate::snapshot::Vectors;
 use crate::text::tokens;
 
 #[derive(clap::Args)]
@@ -24,6 +25,9 @@ pub struct Setup {
     /// A folder to search, as the repository local:NAME; NAME defaults to the folder's own
     #[arg(long, global = true, value_name = "NAME=PATH", value_parser = folder)]
     pub local: Vec<(String, PathBuf)>,
+    /// Search by meaning too, with a small model that is downloaded once and runs here
+    #[arg(long, global = true)]
+    embed: bool,
 }
 
 impl Setup {
@@ -41,7 +45,8 @@ impl Setup {
         let named_file = environment.get("SLUICE_CONFIG").filter(|path| self.config.is_none() && !path.is_empty());
         let named_file = named_file.map(|path| config::path(path)).transpose();
         let named_file = named_file.map_err(|cause| SettingsError::value("SLUICE_CONFIG", cause))?;
-        let flags: Vec<_> = self.folders()?.into_iter().chain(flags.iter().cloned()).collect();
+        let embed = self.embed.then(|| ("embed.provider".into(), "local".into()));
+        let flags: Vec<_> = self.folders()?.into_iter().chain(embed).chain(flags.iter().cloned()).collect();
         config::load(self.config.clone().or(named_file).as_deref(), environment, &flags)
     }
 
@@ -66,8 +71,9 @@ impl Setup {
         Services::start(settings).await
     }
 
-    /// A person at a terminal would rather wait for a build than be told to come back.
+    /// A person at a terminal would rather wait for a build, and for its vectors, than be told to come back.
     pub fn call<J>(services: &Services, job: J) -> Call<J> {
+        services.vectors.iter().for_each(Vectors::await_all);
         let time_limit = Some(Duration::from_secs(services.settings.snapshot.timeout_secs));
         Call { time_limit, ..Call::new(job, Arrival::now(Caller::operator())) }
     }

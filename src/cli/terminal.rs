@@ -7,10 +7,11 @@ use std::pin::pin;
 use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use indicatif::{ProgressBar, ProgressFinish};
+use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
 
 use super::Stop;
 use crate::jobs::Services;
+use crate::providers::embed::Download;
 use crate::report::Error;
 use crate::snapshot::{Progress, Stage};
 use crate::text::decode;
@@ -22,6 +23,7 @@ pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 /// Work that ends sooner shows no spinner, which would only flicker.
 const QUIET_START: Duration = Duration::from_millis(200);
 const TICK: Duration = Duration::from_millis(80);
+const BAR_WIDTH: usize = 30;
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 
 /// Strangers wrote the text, so it may not steer the terminal. Tabs and line breaks stay.
@@ -81,7 +83,7 @@ pub fn words_or_input(name: &str, words: &[String]) -> Result<String, Stop> {
     Ok(text)
 }
 
-/// Awaits `work`. If standard error is a terminal, it shows `doing`, or the repositories being built.
+/// Awaits `work`. If standard error is a terminal, it shows `doing`, or what is being built or embedded.
 pub async fn with_progress<T>(services: &Services, doing: &str, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + QUIET_START, TICK);
@@ -90,11 +92,29 @@ pub async fn with_progress<T>(services: &Services, doing: &str, work: impl Futur
         tokio::select! {
             result = &mut work => return result,
             _ = ticks.tick() => {
-                spinner.set_message(describe(doing, &services.catalog.progress()));
+                spinner.set_message(describe(&embedding(services).unwrap_or(doing.into()), &services.catalog.progress()));
                 spinner.tick();
             }
         }
     }
+}
+
+fn embedding(services: &Services) -> Option<String> {
+    let vectors = services.vectors.as_ref()?;
+    Some(match vectors.embedder().download() {
+        Some(Download { bytes, of_bytes }) => {
+            let bar = of_bytes.map(|all| bar(bytes, all)).unwrap_or_default();
+            format!("downloading the model {bar} {}", HumanBytes(bytes))
+        }
+        None => {
+            let (done, all) = vectors.progress()?;
+            format!("embedding {} {done} of {all} chunks", bar(done as u64, all as u64))
+        }
+    })
+}
+
+fn bar(done: u64, all: u64) -> String {
+    format!("[{:BAR_WIDTH$}]", "#".repeat((done.min(all) * BAR_WIDTH as u64 / all.max(1)) as usize))
 }
 
 fn describe(doing: &str, builds: &[Progress]) -> String {

@@ -26,6 +26,7 @@ pub fn load(
         *place(&mut merged, key) = value.as_str().into();
     }
     let names_github = merged.get("github").is_some_and(|github| github.get("api_url").is_some());
+    let names_hub = merged.get("embed").is_some_and(|embed| embed.get("hub_url").is_some());
     let folder = file.and_then(|file| std::path::absolute(file).ok()?.parent()?.canonicalize().ok());
     let files = Files { folder, ..Files::default() };
     let written = Written { value: &merged, in_file: Some(&in_file), files: &files };
@@ -35,6 +36,9 @@ pub fn load(
     // A clone address can hold a token, which has no use here and would be printed.
     settings.repos = settings.repos.iter().map(|name| without_login(name)).collect();
     follow_github_token(&mut settings, &mut environment, names_github)?;
+    if let Some(url) = environment.get("HF_ENDPOINT").filter(|_| !names_hub && settings.embed.provider.is_some()) {
+        settings.embed.hub_url = url.parse().map_err(|cause| SettingsError::value("HF_ENDPOINT", cause))?;
+    }
     add_usual_credentials(&mut settings, &environment)?;
     validate::check(&settings)?;
     Ok(settings)

@@ -60,6 +60,7 @@ pub struct Settings {
     pub cache: CacheSettings,
     pub index: IndexSettings,
     pub llm: LlmSettings,
+    pub embed: EmbedSettings,
     pub web: WebSettings,
     pub rerank: RerankSettings,
     pub analyze: AnalyzeSettings,
@@ -67,6 +68,13 @@ pub struct Settings {
     /// The settings file and the files that secrets were read from, as canonical paths. They are never served.
     #[serde(skip)]
     pub own_files: Vec<PathBuf>,
+}
+
+impl Settings {
+    /// The part of `cache.max_disk_mb` that is for vectors.
+    pub fn max_vector_bytes(&self) -> u64 {
+        self.embed.provider.map_or(0, |_| self.cache.max_disk_mb.saturating_mul(MB) / 5)
+    }
 }
 
 section!(ServerSettings {

@@ -1,4 +1,4 @@
-//! Settings of the optional outside services: the model, web search and the reranker.
+//! Settings of the optional outside services: the model, embeddings, web search and the reranker.
 
 use std::collections::BTreeMap;
 
@@ -44,6 +44,24 @@ pub enum StructuredOutput {
     Schema,
     Json,
     Prompt,
+}
+
+section!(EmbedSettings {
+    provider: Option<EmbedProvider> = None,
+    model: Option<String> = None,
+    base_url: Option<Url> = None,
+    api_key: Option<Secret> = None,
+    max_concurrent: usize = 4,
+    query_prefix: String = String::new(),
+    passage_prefix: String = String::new(),
+    hub_url: Url = Url::parse("https://huggingface.co").expect("a valid address"),
+});
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EmbedProvider {
+    Local,
+    Compatible,
 }
 
 section!(WebSettings {

@@ -10,13 +10,14 @@ use crate::catalog::Catalog;
 use crate::config::{Settings, SettingsError};
 use crate::github::GitHub;
 use crate::index::Index;
+use crate::providers::embed::Embedder;
 use crate::providers::llm::Llm;
 use crate::providers::rerank::Reranker;
 use crate::providers::web::Web;
 use crate::runtime::gate::{Gate, INNER_QUEUE};
 use crate::runtime::telemetry::Metrics;
 use crate::runtime::{Cpu, Usage};
-use crate::snapshot::Snapshots;
+use crate::snapshot::{Snapshots, Vectors};
 use crate::upstream::{DiskCache, Upstream};
 use crate::watch::{Background, Followers, Watcher};
 
@@ -36,6 +37,7 @@ pub struct Services {
     pub index: Index,
     pub watcher: Watcher,
     pub llm: Option<Llm>,
+    pub vectors: Option<Vectors>,
     pub web: Option<Web>,
     pub reranker: Option<Reranker>,
     /// Where large analyses wait to be measured.
@@ -57,12 +59,14 @@ impl Services {
         let github = Arc::new(GitHub::new(&settings, &upstream, &cpu)?);
         let snapshots = Snapshots::new(&settings, cpu.clone(), &metrics)
             .map_err(|cause| SettingsError::value("cache.dir", cause))?;
+        let embedder = Embedder::new(&settings, &upstream, &cpu)?;
+        let vectors = embedder.map(|embedder| Vectors::new(&settings, embedder, &snapshots, &cpu, &metrics));
         let inbound = Gate::new("inbound", settings.server.max_concurrent, settings.server.max_queued, &metrics);
         let inbound = inbound.slow_share(MODEL_SHARE).batch_share(BATCH_SHARE);
         let llm = Llm::new(&settings, &upstream, &cpu)?;
         let catalog = Catalog::new(&settings, &github, snapshots, &cpu)?;
         let background = Background::new(&settings.watch);
-        let followers = Followers { watched: catalog.watched.clone() };
+        let followers = Followers { watched: catalog.watched.clone(), vectors: vectors.clone() };
         settings.auth.keys.iter().for_each(|key| metrics.count_usage(&key.name, 0, Usage::default()));
         Ok(Arc::new(Self {
             forecast: Forecast::new(inbound, &cpu, &github, llm.as_ref()),
@@ -72,6 +76,7 @@ impl Services {
             watcher: Watcher::new(&settings, &github, &upstream, &catalog, background, followers),
             catalog,
             llm,
+            vectors,
             web: Web::new(&settings, &upstream, &cpu)?,
             reranker: Reranker::new(&settings, &upstream, &cpu)?,
             planning: Gate::new("plan", cpu.cores(), INNER_QUEUE, &metrics),

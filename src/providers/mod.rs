@@ -1,5 +1,7 @@
-//! Typed clients of the optional outside services: the model, web search and the reranker.
+//! Typed clients of the optional outside services: the model, embeddings, web search and the reranker.
 
+pub mod embed;
+mod limits;
 pub mod llm;
 pub mod rerank;
 pub mod web;

@@ -4,11 +4,12 @@ use std::sync::{Arc, Mutex};
 
 use futures::future::try_join_all;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, Method, StatusCode};
+use http::{HeaderMap, Method};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
 
+use super::limits::Limits;
 use crate::config::{RerankProvider, RerankSettings, Settings, SettingsError};
 use crate::report::{Error, Result};
 use crate::runtime::{Cpu, RequestContext};
@@ -19,13 +20,8 @@ const MAX_CANDIDATES: usize = 256;
 /// TEI's default limit, and the number that Cohere bills as one search.
 const TEI_TEXTS: usize = 32;
 const COHERE_TEXTS: usize = 100;
-/// More than a reranker's window holds, and less than any does.
-const MAX_TEXT_BYTES: usize = 16 << 10;
-const MIN_TEXT_BYTES: usize = 512;
 /// The query shares the window with each text, so it may take only this part of a text's length.
 const QUERY_PART: usize = 4;
-const TOO_LONG: [&str; 6] = ["too long", "too large", "context length", "context size", "tokens", "characters"];
-const TOO_MANY: [&str; 5] = ["batch size", "too many", "number of documents", "length limit", "payload"];
 
 #[derive(Clone)]
 pub struct Reranker {
@@ -40,8 +36,7 @@ pub struct Reranker {
 #[derive(Clone)]
 struct Terms {
     url: Url,
-    texts: usize,
-    text_bytes: usize,
+    limits: Limits,
 }
 
 /// Why a call gave no scores.
@@ -93,7 +88,7 @@ impl Reranker {
             headers.insert(AUTHORIZATION, bearer.map_err(|unfit| SettingsError::value("rerank.api_key", unfit))?);
         }
         let texts = if settings.provider == Some(RerankProvider::Cohere) { COHERE_TEXTS } else { TEI_TEXTS };
-        let learnt = Arc::new(Mutex::new(Terms { url, texts, text_bytes: MAX_TEXT_BYTES }));
+        let learnt = Arc::new(Mutex::new(Terms { url, limits: Limits::of(texts) }));
         let (settings, pool) = (Arc::new(settings.clone()), upstream.pool.clone());
         Ok(Some(Self { settings, learnt, headers, pool, cpu: cpu.clone() }))
     }
@@ -104,7 +99,8 @@ impl Reranker {
         let (mut terms, mut has_changed) = (self.learnt.lock().expect("no holder panics").clone(), false);
         // Each change halves a limit or leaves the first address, so this ends.
         let mut scores = loop {
-            let calls = try_join_all(texts.chunks(terms.texts).map(|texts| self.call(cx, &terms, query, texts))).await;
+            let calls =
+                try_join_all(texts.chunks(terms.limits.texts).map(|texts| self.call(cx, &terms, query, texts))).await;
             match calls {
                 Ok(scores) => break scores.concat(),
                 Err(Setback::Needs(other)) => (terms, has_changed) = (other, true),
@@ -133,8 +129,8 @@ impl Reranker {
         query: &Masked,
         texts: &[Masked],
     ) -> Result<Vec<f32>, Setback> {
-        let query = query.truncated(terms.text_bytes / QUERY_PART);
-        let texts: Vec<_> = texts.iter().map(|text| text.truncated(terms.text_bytes)).collect();
+        let query = query.truncated(terms.limits.text_bytes / QUERY_PART);
+        let texts: Vec<_> = texts.iter().map(|text| text.truncated(terms.limits.text_bytes)).collect();
         let body = match self.settings.provider {
             Some(RerankProvider::Cohere) => json!({"model": self.settings.model, "query": query, "documents": texts}),
             _ => json!({"query": query, "texts": texts, "truncate": true}),
@@ -162,17 +158,10 @@ impl Reranker {
     fn after(&self, refusal: &Refusal, mut terms: Terms, query: &Masked, texts: &[Masked]) -> Option<Terms> {
         let is_cohere = self.settings.provider == Some(RerankProvider::Cohere);
         let longest = texts.iter().map(|text| text.len()).fold(query.len() * QUERY_PART, usize::max);
-        // llama.cpp answers 500 to a long text, and speaks of its "physical batch size".
-        let is_too_long = refusal.mentions(&TOO_LONG) && !refusal.mentions(&["payload", "entity"]);
-        let is_too_many = refusal.mentions(&TOO_MANY) || refusal.status == StatusCode::PAYLOAD_TOO_LARGE;
         match refusal.status.as_u16() {
             // Servers that imitate Cohere have the plain path, and Cohere itself has only this one.
             404 | 405 if is_cohere && terms.url.path() == "/rerank" => terms.url.set_path("/v2/rerank"),
-            400 | 413 | 422 | 500 if is_too_long && longest > MIN_TEXT_BYTES => {
-                terms.text_bytes = (longest / 2).max(MIN_TEXT_BYTES);
-            }
-            400 | 413 | 422 if is_too_many && texts.len() > 1 => terms.texts = texts.len().div_ceil(2),
-            _ => return None,
+            _ => terms.limits = terms.limits.after(refusal, texts.len(), longest)?,
         }
         Some(terms)
     }

@@ -85,6 +85,6 @@ fn most_promising(question: &Question, documents: &[Document]) -> Vec<usize> {
 
 /// `indexes` are those by which the caller knows the corpus's files.
 fn search(corpus: &Texts, indexes: &[usize], question: &Question, limit: usize, per_file: usize) -> Vec<(usize, Hit)> {
-    let hits = ranked(corpus, question, &Filter::default(), limit, per_file).expect("reading memory cannot fail");
+    let hits = ranked(corpus, question, None, &Filter::default(), limit, per_file).expect("reading memory cannot fail");
     hits.into_iter().map(|(file, hit)| (indexes[file], hit)).collect()
 }

@@ -9,6 +9,7 @@ mod documents;
 mod excerpt;
 mod frames;
 mod lookups;
+mod meaning;
 mod prior;
 mod question;
 mod score;
@@ -18,13 +19,14 @@ mod vocabulary;
 
 use std::collections::BTreeMap;
 
-pub use analysis::{Analysis, Field, Layout};
+pub use analysis::{Analysis, Field, Layout, title};
 pub use corpus::{Catalog, Corpus, Posting, Statistics};
 pub use documents::{Document, Prose, documents, prose};
 pub use excerpt::best_lines;
 pub use lookups::{Lookup, lookups};
+pub use meaning::{Meaning, Spread, weakness};
 pub use question::Question;
-pub use select::search;
+pub use select::{search, search_by_meaning};
 pub use texts::Texts;
 
 use crate::text::Masked;

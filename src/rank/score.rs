@@ -222,6 +222,10 @@ impl<'a> Scores<'a> {
         chunks.filter(move |(chunk, own)| *own > 0.0 || *chunk == shown).map(move |(chunk, own)| (chunk, own + shared))
     }
 
+    pub fn sum(&self, chunk: u32) -> f32 {
+        self.worth_showing(chunk) + self.shared(self.catalog.file_of(chunk))
+    }
+
     pub fn worth_showing(&self, chunk: u32) -> f32 {
         let is_aside = self.catalog.chunks[chunk as usize].is_aside && !self.question.roles.contains(&Role::Test);
         self.own(chunk) * if is_aside { ASIDE } else { 1.0 }

@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 use super::corpus::{Catalog, Corpus};
 use super::score::Scores;
-use super::{Hit, Question, frames};
+use super::{Hit, Meaning, Question, frames};
 use crate::report::Result;
 use crate::text::forms::plain;
 use crate::text::role::Role;
@@ -38,6 +38,7 @@ struct Candidate {
     chunk: u32,
     total: f32,
     phrase: f32,
+    meaning: Option<f32>,
     repeat: f32,
     /// Its place among the trace's frames.
     frame: Option<usize>,
@@ -45,12 +46,23 @@ struct Candidate {
 
 /// The best `limit` hits, each with its file's number.
 pub fn search(corpus: &impl Corpus, question: &Question, filter: &Filter, limit: usize) -> Result<Vec<(usize, Hit)>> {
-    ranked(corpus, question, filter, limit, usize::MAX)
+    ranked(corpus, question, None, filter, limit, usize::MAX)
+}
+
+pub fn search_by_meaning(
+    corpus: &impl Corpus,
+    question: &Question,
+    meaning: &Meaning,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Vec<(usize, Hit)>> {
+    ranked(corpus, question, Some(meaning), filter, limit, usize::MAX)
 }
 
 pub(super) fn ranked(
     corpus: &impl Corpus,
     question: &Question,
+    meaning: Option<&Meaning>,
     filter: &Filter,
     limit: usize,
     per_file: usize,
@@ -64,6 +76,9 @@ pub(super) fn ranked(
         let read = READ_CHUNKS + add_wordings(catalog, &scores, &files, &mut candidates);
         add_phrases(corpus, question, &scores, candidates.iter_mut().take(read))?;
         candidates.sort_unstable_by(best_first);
+    }
+    if let Some(meaning) = meaning {
+        candidates = with_meaning(catalog, &scores, meaning, filter, &candidates, limit);
     }
 
     let at_frames = frames::locate(corpus, &question.frames)?.into_iter();
@@ -96,7 +111,7 @@ pub(super) fn ranked(
 
 impl Candidate {
     fn new(chunk: u32, total: f32) -> Self {
-        Self { chunk, total, phrase: 0.0, repeat: 1.0, frame: None }
+        Self { chunk, total, phrase: 0.0, meaning: None, repeat: 1.0, frame: None }
     }
 
     fn score(&self) -> f32 {
@@ -143,6 +158,32 @@ fn add_wordings(catalog: &Catalog, scores: &Scores, files: &[usize], candidates:
     let added = wordings.len();
     candidates.splice(..0, wordings);
     added
+}
+
+/// The best of all the chunks that words found or that are near in meaning, best first.
+fn with_meaning(
+    catalog: &Catalog,
+    scores: &Scores,
+    meaning: &Meaning,
+    filter: &Filter,
+    by_words: &[Candidate],
+    limit: usize,
+) -> Vec<Candidate> {
+    let by_words: &HashMap<_, _> = &by_words.iter().map(|it| (it.chunk, *it)).collect();
+    let wanted = limit.max(READ_CHUNKS);
+    let of_file = |file: usize| {
+        let prior = scores.prior(file);
+        let blended = meaning.signals(catalog, file, prior).filter_map(|(chunk, signal)| {
+            let near = || (meaning.nearness(chunk) > 0.0).then(|| Candidate::new(chunk, scores.sum(chunk) * prior));
+            let found = by_words.get(&chunk).copied().or_else(near)?;
+            Some(Candidate { total: found.total * meaning.left_to_words() + signal, meaning: Some(signal), ..found })
+        });
+        best(blended, wanted)
+    };
+    let files = (0..catalog.files.len()).filter(|file| filter.allows(&catalog.files[*file].path));
+    let mut candidates = best(files.flat_map(of_file), wanted * wanted);
+    candidates.sort_unstable_by(best_first);
+    candidates
 }
 
 /// In no order.
@@ -255,6 +296,7 @@ fn hit(
     let text = corpus.text(number, first.bytes().start..last.bytes().end)?;
     let mut signals = scores.explain(candidate.chunk);
     signals.extend([("phrase", candidate.phrase), ("repeat", candidate.repeat)]);
+    signals.extend(candidate.meaning.map(|meaning| ("meaning", meaning)));
     signals.extend(candidate.frame.map(|place| ("frame", place as f32 + 1.0)));
     let hit = Hit {
         path: file.path.to_string(),

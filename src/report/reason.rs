@@ -20,6 +20,8 @@ pub enum Reason {
     Withheld,
     /// Some files are not UTF-8, so words that are not ASCII could not be matched or analysed in them.
     NotUtf8,
+    /// Words matched badly, and not all of the repository can be searched by meaning yet.
+    NotEmbedded,
 
     /// A pull request's list is longer than GitHub gives, or than Sluice follows.
     ListCapped,

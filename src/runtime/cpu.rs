@@ -12,6 +12,8 @@ use crate::runtime::{Caller, RequestContext};
 
 /// What a job found by its deadline is still sent.
 const MAX_REPLY_WAIT: Duration = Duration::from_secs(15);
+/// How often, and how far apart, work that can wait looks for an idle core.
+const SPARE_LOOKS: (u32, Duration) = (20, Duration::from_millis(50));
 
 #[derive(Clone)]
 pub struct Cpu {
@@ -41,6 +43,13 @@ impl Cpu {
 
     pub fn expected_wait(&self, cx: &RequestContext, is_slow: bool) -> Wait {
         self.gate.expected_wait(cx, is_slow)
+    }
+
+    /// Waits until a core is idle, or for a second, so that a busy service still gets on.
+    pub async fn until_spare(&self) {
+        for _ in (0..SPARE_LOOKS.0).take_while(|_| self.gate.in_flight() >= self.cores) {
+            tokio::time::sleep(SPARE_LOOKS.1).await;
+        }
     }
 
     /// For work of a few milliseconds, such as a query.

@@ -241,7 +241,7 @@ impl Loader {
     }
 
     /// From memory or from the disk. `None` if it has to be built.
-    async fn held(self: &Arc<Self>, cx: &RequestContext, name: &Name) -> Result<Option<Arc<Snapshot>>> {
+    pub async fn held(self: &Arc<Self>, cx: &RequestContext, name: &Name) -> Result<Option<Arc<Snapshot>>> {
         let (this, name, folder) = (self.clone(), name.clone(), self.store.folder(name));
         let mut opening: Option<(Manifest, Vec<Arc<Segment>>)> = None;
         let step = move || {

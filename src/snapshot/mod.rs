@@ -27,6 +27,7 @@ mod shortfall;
 mod source;
 mod store;
 mod unsearched;
+mod vectors;
 pub mod walk;
 
 use std::collections::BTreeMap;
@@ -45,6 +46,7 @@ use segment::Segment;
 use serde::{Deserialize, Serialize};
 pub use source::may_be_utf16;
 pub use unsearched::Unsearched;
+pub use vectors::{Embedded, Vectors};
 
 use crate::rank::{self, Catalog, Corpus, Field, Hit, Posting, Question};
 use crate::report::Result;
@@ -117,6 +119,7 @@ pub struct Snapshot {
     /// For each segment, the catalog's number for each of its chunks.
     chunk_numbers: Vec<Vec<u32>>,
     attributes: Attributes,
+    passages: tokio::sync::OnceCell<Arc<vectors::Passages>>,
 }
 
 impl Snapshot {
@@ -134,8 +137,9 @@ impl Snapshot {
             }
             stored.push((segment, file));
         }
+        let passages = Default::default();
         let is_sound = !segments.iter().any(|segment| segment.text.is_damaged());
-        is_sound.then_some(Self { folder, manifest, segments, catalog, stored, chunk_numbers, attributes })
+        is_sound.then_some(Self { folder, manifest, segments, catalog, stored, chunk_numbers, attributes, passages })
     }
 
     /// The commit, or a digest of a local folder's state.

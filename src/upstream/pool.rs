@@ -29,21 +29,31 @@ pub enum Service {
     Download,
     Web,
     Llm,
+    Embed,
+    Hub,
     Rerank,
     Index,
 }
 
 impl Service {
-    pub(super) const COUNT: usize = 6;
+    pub(super) const COUNT: usize = 8;
 
     pub(super) fn label(self) -> &'static str {
-        ["github", "github_download", "web", "llm", "rerank", "index"][self as usize]
+        ["github", "github_download", "web", "llm", "embed", "embed_download", "rerank", "index"][self as usize]
     }
 
     /// As it reads in a sentence.
     pub fn name(self) -> &'static str {
-        ["GitHub", "GitHub's archive host", "the web search provider", "the model", "the reranker", "OpenSearch"]
-            [self as usize]
+        [
+            "GitHub",
+            "GitHub's archive host",
+            "the web search provider",
+            "the model",
+            "the embedding server",
+            "Hugging Face",
+            "the reranker",
+            "OpenSearch",
+        ][self as usize]
     }
 }
 
@@ -91,8 +101,8 @@ impl Pool {
         let permit = self.gate.admit_as(cx, service != Service::GitHub).await?;
         let clock = match service {
             // A model may think in silence for as long as the caller will wait.
-            Service::Llm => Clock::Deadline,
-            Service::Download => Clock::EachRead(self.timeout),
+            Service::Llm | Service::Embed => Clock::Deadline,
+            Service::Download | Service::Hub => Clock::EachRead(self.timeout),
             _ => Clock::Whole(Instant::now() + self.timeout),
         };
         Ok(Slot { _permit: permit, service, clock, deadline: cx.deadline, metrics: self.metrics.clone() })

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use crate::catalog::{Watched, WatchedRepo};
 use crate::report::Result;
 use crate::runtime::RequestContext;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, Vectors};
 
 pub struct Followers {
     pub watched: Watched,
+    pub vectors: Option<Vectors>,
 }
 
 impl Followers {
@@ -28,8 +29,21 @@ impl Followers {
 
     /// The repository is now at this snapshot, or has a new name, description or visibility. Callers get the commit
     /// when this has returned.
-    pub(super) async fn at_snapshot(&self, _: &RequestContext, _: &Arc<WatchedRepo>, _: &Arc<Snapshot>) -> Result<()> {
+    pub(super) async fn at_snapshot(
+        &self,
+        _: &RequestContext,
+        _: &Arc<WatchedRepo>,
+        snapshot: &Arc<Snapshot>,
+    ) -> Result<()> {
+        self.embed(snapshot);
         Ok(())
+    }
+
+    /// In the background. Local folders come here too.
+    pub(super) fn embed(&self, snapshot: &Arc<Snapshot>) {
+        if let Some(vectors) = &self.vectors {
+            drop(vectors.follow(snapshot));
+        }
     }
 
     /// The ids of those whose threads have moved. One replica asks, after its poll, and all hear of it.
@@ -44,7 +58,10 @@ impl Followers {
     }
 
     /// It was deleted, hidden from the service or taken out of `repos`. No caller gets it any more.
-    pub(super) async fn gone(&self, _: &RequestContext, _id: u64) -> Result<()> {
+    pub(super) async fn gone(&self, cx: &RequestContext, id: u64) -> Result<()> {
+        if let Some(vectors) = &self.vectors {
+            vectors.forget(cx, id).await?;
+        }
         Ok(())
     }
 }

@@ -122,7 +122,10 @@ impl Inner {
     async fn warm(&self, references: Vec<Reference>) {
         for reference in references {
             match self.catalog.open(&self.background.first(self.build_time()), &reference).await {
-                Ok((located, _)) => tracing::info!(repo = located.origin.name(), "warmed"),
+                Ok((located, snapshot)) => {
+                    tracing::info!(repo = located.origin.name(), "warmed");
+                    self.followers.embed(&snapshot);
+                }
                 Err(error) => tracing::warn!(%error, "could not warm a repository"),
             }
         }

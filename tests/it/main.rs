@@ -33,6 +33,7 @@ mod harness;
 mod imports;
 mod live;
 mod mcp;
+mod meaning;
 mod models;
 mod open_questions;
 mod openapi;

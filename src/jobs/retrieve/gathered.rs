@@ -1,5 +1,6 @@
 //! What one place brought, and how the results of several become one.
 
+use super::meaning::Opened;
 use super::{Context, Searched, SourceReport};
 use crate::report::{Code, Error, Gap, Report, Result};
 use crate::snapshot::Unsearched;
@@ -12,6 +13,7 @@ pub struct Gathered {
     /// See [`Unsearched::minor`].
     pub minor_gaps: Vec<Gap>,
     pub snapshots: Vec<Searched>,
+    pub opened: Vec<Opened>,
     /// For each snapshot in which the filters match no file, a sentence that says so.
     pub unmatched: Vec<String>,
     /// See [`SourceReport::projects`].
@@ -55,6 +57,7 @@ impl Gathered {
             all.gaps.extend(part.gaps);
             all.minor_gaps.extend(part.minor_gaps);
             all.snapshots.extend(part.snapshots);
+            all.opened.extend(part.opened);
             all.unmatched.extend(part.unmatched);
             all.projects.extend(part.projects);
             all.searches.extend(part.searches);

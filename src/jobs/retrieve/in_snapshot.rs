@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::gathered::naming;
+use super::meaning::Opened;
 use super::{Context, Gathered, Plan, Searched, Source};
 use crate::catalog::Origin;
 use crate::jobs::Services;
@@ -17,8 +18,13 @@ pub async fn search(
     origin: &Origin,
     snapshot: Arc<Snapshot>,
 ) -> Result<Gathered> {
-    let searched =
-        Searched { repo: origin.name(), commit: origin.commit(), asked_ref: None, left_out: snapshot.left_out() };
+    let searched = Searched {
+        repo: origin.name(),
+        commit: origin.commit(),
+        asked_ref: None,
+        embedded: None,
+        left_out: snapshot.left_out(),
+    };
     let (plan, origin) = (plan.clone(), origin.clone());
     let search = move || {
         let hits = snapshot.search(&plan.question, &plan.filter, plan.candidates())?;
@@ -32,6 +38,7 @@ pub async fn search(
             gaps,
             minor_gaps,
             snapshots: vec![searched],
+            opened: vec![Opened { origin, snapshot, question: plan.question }],
             ..Gathered::default()
         })
     };

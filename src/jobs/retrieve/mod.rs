@@ -7,6 +7,7 @@ mod fallback;
 mod flat;
 mod gathered;
 mod in_snapshot;
+mod meaning;
 mod names;
 mod pack;
 mod plan;
@@ -52,7 +53,7 @@ impl Job for Request {
 
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
         let (mode, plan) = (self.mode, Plan::new(services, cx, self).await?);
-        let Findings { candidates, sources, mut gaps, minor_gaps, no_file, is_rejected } = match mode {
+        let Findings { candidates, sources, mut gaps, minor_gaps, no_file, hint, is_rejected } = match mode {
             Mode::Simple => find(services, cx, &plan).await?,
             // Boxed, so that simple requests do not carry its state.
             Mode::Professional => Box::pin(professional::find_with_model(services, cx, &plan)).await?,
@@ -65,7 +66,7 @@ impl Job for Request {
         let missed = gaps.iter().chain(sources.values().flat_map(|source| &source.report.gaps));
         let unsearched = Unsearched { gaps: missed.cloned().collect(), minor: minor_gaps.clone() };
         let report = unsearched.add_to(Report::found(!contexts.is_empty()));
-        let report = no_file.as_deref().into_iter().fold(report, explained);
+        let report = no_file.as_deref().or(hint).into_iter().fold(report, explained);
         let ranking = (!gaps.is_empty()).then(|| Report::OK.with(gaps));
         Ok(Reply { report, contexts, sources, ranking, minor_gaps, is_rejected, usage: cx.usage() })
     }

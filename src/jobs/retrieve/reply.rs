@@ -52,6 +52,9 @@ pub struct Searched {
     /// The branch, tag or `#NUMBER` that was asked for, if any was.
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub asked_ref: Option<String>,
+    /// With an embedding model: the share of its chunks that can be searched by meaning, from 0 to 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub embedded: Option<f32>,
     /// How many files are not in the index, by reason.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = BTreeMap<String, usize>)]

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 
 use futures::future::try_join_all;
 
-use super::{Context, Gathered, Plan, Source, SourceReport, code, gathered, pack, projects, prose, rerank, web};
+use super::{
+    Context, Gathered, Plan, Source, SourceReport, code, gathered, meaning, pack, projects, prose, rerank, web,
+};
 use crate::jobs::Services;
 use crate::report::{Gap, Outcome, Reason, Report, Result};
 use crate::runtime::RequestContext;
@@ -19,6 +21,8 @@ pub struct Findings {
     pub minor_gaps: Vec<Gap>,
     /// Why there was no file to search, if the filters left none.
     pub no_file: Option<String>,
+    /// What to try, if the question's words matched badly.
+    pub hint: Option<&'static str>,
     /// The judge found no candidate of any use.
     pub is_rejected: bool,
 }
@@ -38,8 +42,12 @@ pub async fn find(services: &Services, cx: &RequestContext, plan: &Plan) -> Resu
     gathered::require_one(&parts)?;
 
     let mut findings = Findings { no_file: parts.iter().find_map(|part| no_file(plan, part)), ..Findings::default() };
+    findings.hint = meaning::hint(services, plan, &parts);
     for (&source, part) in plan.sources.iter().zip(parts) {
         let mut fared = part.report(plan.explain);
+        if let (Source::Code, None, Some(hint)) = (source, &findings.no_file, findings.hint) {
+            fared.report = explained(fared.report, hint);
+        }
         match &findings.no_file {
             None => findings.candidates.extend(part.contexts),
             Some(why) if source == Source::Code => fared.report = explained(fared.report, why),
@@ -60,8 +68,13 @@ pub async fn find(services: &Services, cx: &RequestContext, plan: &Plan) -> Resu
 
 async fn ask(services: &Services, cx: &RequestContext, plan: &Plan, source: Source) -> Result<Gathered> {
     match source {
-        Source::Code if plan.repos.is_empty() => code::everywhere(services, cx, plan).await,
-        Source::Code => code::in_named(services, cx, plan).await,
+        Source::Code => {
+            let by_words = match plan.repos.is_empty() {
+                true => code::everywhere(services, cx, plan).await?,
+                false => code::in_named(services, cx, plan).await?,
+            };
+            Ok(meaning::add(services, cx, plan, by_words).await)
+        }
         Source::Issues => prose::issues(services, cx, plan).await,
         Source::Repos => prose::repositories(services, cx, plan).await,
         Source::Web => web::search(services, cx, plan).await,

@@ -76,6 +76,10 @@ impl Gate {
         lock(&self.lines).ceilings.most[ALL][Place::Slot as usize]
     }
 
+    pub fn in_flight(&self) -> usize {
+        self.in_flight.get() as usize
+    }
+
     pub async fn admit(&self, cx: &RequestContext) -> Result<Permit> {
         self.admit_as(cx, false).await
     }

@@ -125,6 +125,10 @@ impl Snapshots {
         since
     }
 
+    pub(super) fn loader(&self) -> Arc<Loader> {
+        self.0.loader.clone()
+    }
+
     /// The most recently used repositories on disk, each as it was last asked for.
     pub fn held(&self, count: usize, is_wanted: impl Fn(&Key) -> bool) -> Vec<Key> {
         self.0.loader.store.repositories(count, is_wanted)

@@ -59,7 +59,8 @@ pub struct Store {
 impl Store {
     pub fn open(settings: &Settings) -> Result<Self> {
         // The other twentieth is for model results.
-        let (disk, max_bytes) = (Disk::new(settings), settings.cache.max_disk_mb.saturating_mul(MB) / 20 * 19);
+        let max_bytes = settings.cache.max_disk_mb.saturating_mul(MB) / 20 * 19 - settings.max_vector_bytes();
+        let disk = Disk::new(settings);
         // They may be what fills the disk.
         disk.clear_other_formats();
         let (damaged, table, pins, removed) = Default::default();
