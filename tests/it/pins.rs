@@ -46,6 +46,7 @@ async fn a_pin_holds_against_other_processes_and_across_a_restart_until_it_is_le
     let restarted = disk.start();
     fill(&restarted, 20).await;
     restarted.keep_pins(|id| id == 1).await.unwrap();
+    beside.keep_pins(|_| false).await.unwrap();
     fill(&beside, 30).await;
     assert_eq!(disk.start().pinned(1, "HEAD").as_deref(), Some("a"));
 

@@ -74,14 +74,25 @@ impl Store {
         Ok(())
     }
 
-    /// Lets go of this process's pins, and those of processes that have ended, on repositories that are not watched.
+    /// Lets go of this process's pins on repositories that are not watched. Those of processes that have ended, it takes
+    /// over or lets go likewise.
     pub fn keep_pins(&self, is_watched: impl Fn(&str) -> bool) -> io::Result<()> {
         let mut turn = self.turn()?;
         let table = locked(&self.table);
-        let pinned = table.iter().filter(|(_, held)| held.label.is_pinned()).map(|(name, _)| name.origin.clone());
-        let unwatched: Vec<_> = pinned.filter(|origin| !is_watched(origin)).collect();
+        let mut pinned: Vec<_> =
+            table.iter().map(|(name, held)| (held.used_at, name.clone(), held.label.pins.clone())).collect();
         drop(table);
-        unwatched.iter().try_for_each(|origin| self.release(&mut turn, origin, None))?;
+        pinned.retain(|(.., pins)| !pins.is_empty());
+        pinned.sort();
+        for (_, name, pins) in pinned.iter().rev() {
+            if !is_watched(&name.origin) {
+                self.release(&mut turn, &name.origin, None)?;
+            } else if !locked(&self.pins).own.contains_key(&name.origin)
+                && let Some((_, git_ref)) = pins.iter().find(|(process, _)| !self.lives(process))
+            {
+                self.move_pin(&mut turn, name, git_ref)?;
+            }
+        }
         self.evict_to(&mut turn, self.max_bytes, None);
         Ok(())
     }
@@ -109,7 +120,7 @@ impl Store {
         let pins = locked(&self.table).get(name).map(|held| held.label.pins.clone()).unwrap_or_default();
         if pins.get(&own).is_none_or(|it| it != git_ref) {
             self.relabel(turn, name, |label| {
-                label.pins.retain(|process, _| is_locked(&self.disk.root.join(process)));
+                label.pins.retain(|process, _| self.lives(process));
                 label.pins.insert(own, git_ref.into());
                 label.is_superseded = false;
             })?;
@@ -126,7 +137,7 @@ impl Store {
         pins.forecasts.remove(origin);
         let own = pins.mark.as_ref().map(Draft::name);
         drop(pins);
-        let stays = |process: &String| own.as_ref() != Some(process) && is_locked(&self.disk.root.join(process));
+        let stays = |process: &String| own.as_ref() != Some(process) && self.lives(process);
         let table = locked(&self.table);
         let others = table.of(origin).filter(|(name, _)| Some(*name) != except);
         let others: Vec<_> = others.map(|(name, held)| (name.clone(), held.label.pins.clone())).collect();
@@ -138,6 +149,10 @@ impl Store {
             })?;
         }
         Ok(())
+    }
+
+    fn lives(&self, process: &str) -> bool {
+        is_locked(&self.disk.root.join(process))
     }
 
     fn own_name(&self) -> io::Result<String> {
