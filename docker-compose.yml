@@ -2,6 +2,7 @@
 #
 # Sluice is at http://localhost:8080, Grafana at :3000 and Prometheus at :9090.
 # Put GITHUB_TOKEN and any SLUICE_* settings in a file `.env` beside this one.
+# `--profile opensearch` adds OpenSearch: see docs/company.md.
 
 x-hardened: &hardened
   restart: unless-stopped
@@ -32,6 +33,10 @@ services:
     depends_on:
       valkey:
         condition: service_healthy
+      opensearch:
+        condition: service_healthy
+        required: false
+    networks: [default, index]
 
   balancer:
     <<: *hardened
@@ -49,6 +54,27 @@ services:
     healthcheck:
       test: [CMD, valkey-cli, ping]
       interval: 2s
+
+  # It has no login, so it publishes no port, and shares a network with the replicas alone.
+  opensearch:
+    <<: *hardened
+    profiles: [opensearch]
+    image: docker.io/opensearchproject/opensearch:3.5.0
+    # It writes its keystore and its logs beside the program.
+    read_only: false
+    environment:
+      discovery.type: single-node
+      DISABLE_INSTALL_DEMO_CONFIG: "true"
+      DISABLE_SECURITY_PLUGIN: "true"
+      OPENSEARCH_JAVA_OPTS: -Xms${OPENSEARCH_HEAP:-2g} -Xmx${OPENSEARCH_HEAP:-2g}
+    ulimits:
+      nofile: 65536
+    networks: [index]
+    volumes: ["opensearch:/usr/share/opensearch/data"]
+    healthcheck:
+      test: [CMD, curl, -fs, "http://localhost:9200/_cluster/health?wait_for_status=yellow&timeout=1s"]
+      interval: 5s
+      start_period: 3m
 
   prometheus:
     <<: *hardened
@@ -68,6 +94,11 @@ services:
     volumes: ["./config/grafana:/etc/grafana/provisioning:ro", "grafana:/var/lib/grafana"]
     tmpfs: [/tmp]
 
+networks:
+  index:
+    internal: true
+
 volumes:
+  opensearch:
   prometheus:
   grafana:

@@ -34,7 +34,7 @@ const ALL_OF_GITHUB: &str = "*";
     "retrieval_setting": {"top_k": 4, "score_threshold": 0.2},
 })))]
 pub struct Request {
-    /// A repository, several with commas between them, or `*` for all of GitHub.
+    /// A repository or a pattern such as `acme/*`, several with commas between them, or `*` for all of GitHub.
     knowledge_id: String,
     /// Empty, with an empty `knowledge_id`, in the probe that Dify sends when the endpoint is saved.
     #[schema(max_length = 32768)]

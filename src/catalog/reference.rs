@@ -38,6 +38,10 @@ impl Reference {
         }
     }
 
+    pub fn pattern(&self) -> Option<&RepoPattern> {
+        if let Self::Pattern(pattern) = self { Some(pattern) } else { None }
+    }
+
     /// For a job that is about one repository.
     pub fn single(self) -> Result<Self> {
         if let Self::Pattern(pattern) = &self { Err(pattern.refused()) } else { Ok(self) }

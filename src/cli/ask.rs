@@ -22,7 +22,7 @@ Exit codes: 0 found, 1 nothing matched, 2 bad input, 3 could not look")]
 pub struct Args {
     /// A question, a symbol, an error message or a stack trace; read from standard input if absent or -
     query: Vec<String>,
-    /// owner/name, owner/name@ref or a GitHub link; with neither this nor --local, all of GitHub is searched
+    /// owner/name, owner/name@ref, a GitHub link or 'owner/*'; with neither this nor --local, all of GitHub is searched
     #[arg(long, short, alias = "repos")]
     repo: Vec<String>,
     /// Where to look
@@ -75,6 +75,7 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
         "explain": args.explain,
     });
     let request: Request = fields::parse(given.as_object().cloned().unwrap_or_default())?;
+    Setup::index_patterns(&services, &args.repo).await?;
     let reply =
         terminal::with_progress(&services, "searching", submit(&services, Setup::call(&services, request))).await?;
     if args.json {

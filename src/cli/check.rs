@@ -51,9 +51,10 @@ pub async fn run(_: Args, setup: Setup) -> Result<Exit, Stop> {
 }
 
 async fn examine(services: &Services, cx: &RequestContext) -> Vec<Finding> {
-    let Services { settings, github, upstream, llm, web, reranker, catalog, .. } = services;
-    let (github, redis, llm, web, reranker) = tokio::join!(
+    let Services { settings, github, upstream, llm, web, reranker, catalog, index, .. } = services;
+    let (github, index, redis, llm, web, reranker) = tokio::join!(
         github.probe.quota(cx),
+        index.probe(cx),
         upstream.fleet.probe(),
         async { Some(llm.as_ref()?.probe(cx).await) },
         async { Some(web.as_ref()?.probe(cx).await) },
@@ -67,6 +68,7 @@ async fn examine(services: &Services, cx: &RequestContext) -> Vec<Finding> {
         finding("settings", Some(Ok(format!("to listen on {}", settings.server.listen))), ""),
         finding("cache", Some(cache.map(|_| folder.display().to_string())), "Point `cache.dir` at a writable folder."),
         finding("github", Some(github), "Check `github.api_url`, the token or App, HTTPS_PROXY and `http.ca_file`."),
+        finding("index", index, "Check `index.url`, its login and `http.ca_file`. Until it works, patterns fail."),
         finding("redis", redis, "Check `cache.redis_url`. Until it works, each replica goes on alone."),
         finding("model", llm, "Check `llm.base_url`, `llm.model` and `llm.api_key`."),
         finding("web search", web, "Check `web.url` and `web.api_key`."),

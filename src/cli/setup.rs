@@ -77,6 +77,22 @@ impl Setup {
         let time_limit = Some(Duration::from_secs(services.settings.snapshot.timeout_secs));
         Call { time_limit, ..Call::new(job, Arrival::now(Caller::operator())) }
     }
+
+    /// Patterns cover what is watched, so that is indexed first. With no `repos`, the patterns themselves are watched,
+    /// unless the index is a fleet's, from which that would delete the rest.
+    pub async fn index_patterns(services: &Services, repos: &[String]) -> Result<(), SettingsError> {
+        let is_pattern = |repo: &&String| services.catalog.parse(repo).is_ok_and(|it| it.pattern().is_some());
+        let patterns: Vec<_> = repos.iter().filter(is_pattern).cloned().collect();
+        if patterns.is_empty() {
+            return Ok(());
+        }
+        if services.settings.repos.is_empty() && !services.index.is_shared() {
+            services.watcher.select(&patterns)?;
+        }
+        services.watcher.start();
+        super::terminal::with_progress(services, "indexing", services.watcher.until_indexed()).await;
+        Ok(())
+    }
 }
 
 /// Makes every flag and argument that takes a path read it as the settings do.

@@ -7,6 +7,7 @@ use super::engine::{Document, Writer};
 use super::generation::{Entry, Generation};
 use crate::report::Result;
 use crate::runtime::RequestContext;
+use crate::snapshot::Mapped;
 
 /// Nothing shows until it is switched to, and dropping it changes nothing.
 pub struct Draft {
@@ -44,12 +45,23 @@ impl Draft {
     }
 
     pub async fn switch(self, cx: &RequestContext, note: Vec<u8>) -> Result<()> {
+        self.switch_with(cx, note, None).await
+    }
+
+    pub(super) async fn switch_with(
+        self,
+        cx: &RequestContext,
+        note: Vec<u8>,
+        mapped: Option<Arc<Mapped>>,
+    ) -> Result<()> {
         let Self { writer, changes, .. } = self;
         let before = writer.current().map_or(&[][..], |current| current.entries());
         let mut entries: Vec<_> = before.iter().filter(|entry| !changes.contains_key(&entry.key)).cloned().collect();
         entries.extend(changes.into_values().flatten());
         entries.sort_by(|a, b| a.key.cmp(&b.key));
         entries.shrink_to_fit();
-        writer.switch(cx, Some(Generation::new(note, entries))).await
+        let next = Generation::new(note, entries);
+        next.mapped.store(mapped);
+        writer.switch(cx, Some(next)).await
     }
 }

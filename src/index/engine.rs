@@ -95,10 +95,11 @@ pub struct Query {
 
 pub type Wanted = dyn Fn(&Entry) -> bool + Send + Sync;
 
-/// The marks that a document must have.
+/// The marks or terms that a document must have.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
     Mark(String),
+    Term(String),
     /// With nothing in it, every document will do.
     All(Vec<Need>),
     Any(Vec<Need>),

@@ -2,9 +2,12 @@
 
 use std::sync::OnceLock;
 
+use arc_swap::ArcSwapOption;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use strum::EnumIter;
+
+use crate::snapshot::Mapped;
 
 /// The documents that change together, and that a caller may see together.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -50,6 +53,9 @@ pub struct Generation {
     /// The entries' positions, in the order of their ids.
     #[serde(skip)]
     by_id: OnceLock<Vec<u32>>,
+    /// The text of its files, if that is left to a snapshot. After a restart it is missing until the watcher has come by.
+    #[serde(skip)]
+    pub(super) mapped: ArcSwapOption<Mapped>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -87,7 +93,13 @@ impl Generation {
     /// `entries` are sorted by key.
     pub(super) fn new(note: Vec<u8>, entries: Vec<Entry>) -> Self {
         let of = |entry: &Entry| Totals { documents: 1, chunks: entry.chunks.into(), length: entry.length.into() };
-        Self { note, totals: entries.iter().map(of).sum(), entries, by_id: OnceLock::new() }
+        Self {
+            note,
+            totals: entries.iter().map(of).sum(),
+            entries,
+            by_id: OnceLock::new(),
+            mapped: ArcSwapOption::empty(),
+        }
     }
 
     pub(super) fn from_bytes(bytes: &[u8]) -> Option<Self> {

@@ -2,14 +2,17 @@
 //!
 //! An engine only stores and finds: tantivy under `cache.dir`, or OpenSearch.
 
+mod code;
 mod draft;
 mod embedded;
 mod engine;
 mod generation;
 mod opensearch;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use code::{Begun, Files, Picked, Shortlist, Update, Watching};
 pub use draft::Draft;
 use embedded::Embedded;
 use engine::Engine;
@@ -20,17 +23,19 @@ use sha2::{Digest, Sha256};
 use strum::IntoEnumIterator;
 
 use crate::config::{Settings, SettingsError};
-use crate::report::Result;
+use crate::report::{Code, Error, Result};
 use crate::runtime::{Cpu, RequestContext};
 use crate::snapshot;
 use crate::upstream::Upstream;
 
 /// Raise it with any change to what a document or a generation holds.
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 
 #[derive(Clone)]
 pub struct Index {
     engine: Arc<dyn Engine>,
+    is_shared: bool,
+    cpu: Cpu,
 }
 
 impl Index {
@@ -43,7 +48,12 @@ impl Index {
             None => Arc::new(Embedded::new(settings.cache.dir().join("index").join(kind), cpu)),
             Some(url) => Arc::new(OpenSearch::new(&settings.index, url, &kind, &upstream.pool, cpu)?),
         };
-        Ok(Self { engine })
+        Ok(Self { engine, is_shared: settings.index.url.is_some(), cpu: cpu.clone() })
+    }
+
+    /// Whether it is OpenSearch, which serves a whole fleet and holds the files' text.
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
     }
 
     /// It checks no access: give it only collections that the caller is proved to see.
@@ -54,6 +64,31 @@ impl Index {
     /// Fails with `Code::Indexing` while another replica writes the collection.
     pub async fn draft(&self, cx: &RequestContext, collection: Collection) -> Result<Draft> {
         self.engine.write(cx, collection).await.map(Draft::new)
+    }
+
+    /// Those of which it holds anything.
+    pub async fn repositories(&self, cx: &RequestContext) -> Result<BTreeSet<u64>> {
+        Ok(self.engine.collections(cx).await?.into_iter().map(|collection| collection.repo).collect())
+    }
+
+    /// Writes a document, finds it and deletes it. `None` for the embedded index.
+    pub async fn probe(&self, cx: &RequestContext) -> Option<Result<String>> {
+        // No repository has such an id.
+        let (collection, term) = (Collection { repo: u64::MAX, part: Part::Code }, "probe");
+        let probing = async {
+            let mut draft = self.draft(cx, collection).await?;
+            let (entry, terms) = (Entry::default(), vec![(term.into(), 2)]);
+            draft.put(cx, vec![Document { entry, terms, marks: String::new(), body: term.into() }]).await?;
+            draft.switch(cx, Vec::new()).await?;
+            let reader = self.read(cx, &[collection]).await?;
+            let found =
+                reader.best(cx, Query { terms: vec![(term.into(), 1.0)], limit: 1, ..Query::default() }).await?;
+            let bodies = reader.fetch(cx, &found).await?;
+            self.engine.write(cx, collection).await?.switch(cx, None).await?;
+            let lost = || Error::new(Code::IndexUnavailable, "OpenSearch did not find a document that it had stored");
+            (bodies == [term]).then(|| "OpenSearch stores, finds and deletes".into()).ok_or_else(lost)
+        };
+        if self.is_shared { Some(probing.await) } else { None }
     }
 
     /// Deletes every part of a repository.

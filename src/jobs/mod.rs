@@ -12,6 +12,7 @@ mod services;
 
 pub mod analyze;
 pub mod answer;
+mod company;
 pub mod diff;
 pub mod pull_request;
 pub mod read;

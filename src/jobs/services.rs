@@ -66,13 +66,14 @@ impl Services {
         let llm = Llm::new(&settings, &upstream, &cpu)?;
         let catalog = Catalog::new(&settings, &github, snapshots, &cpu)?;
         let background = Background::new(&settings.watch);
-        let followers = Followers { watched: catalog.watched.clone(), vectors: vectors.clone() };
+        let index = Index::new(&settings, &upstream, &cpu)?;
+        let followers = Followers { watched: catalog.watched.clone(), vectors: vectors.clone(), index: index.clone() };
         settings.auth.keys.iter().for_each(|key| metrics.count_usage(&key.name, 0, Usage::default()));
         Ok(Arc::new(Self {
             forecast: Forecast::new(inbound, &cpu, &github, llm.as_ref()),
             github_search: Gate::new("github_search", settings.github.max_concurrent, INNER_QUEUE, &metrics),
             memo: Memo::new(&settings.cache, &cpu),
-            index: Index::new(&settings, &upstream, &cpu)?,
+            index,
             watcher: Watcher::new(&settings, &github, &upstream, &catalog, background, followers),
             catalog,
             llm,

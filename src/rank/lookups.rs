@@ -1,7 +1,11 @@
 //! What a first stage should look for, in an index of whole files, to find those that are worth ranking.
 
 use super::Question;
-use super::analysis::{Field, title};
+use super::analysis::{Field, Layout, Measured, title};
+use super::corpus::Catalog;
+use super::prior::prior;
+use crate::syntax::chunk::Span;
+use crate::text::role::Role;
 use crate::text::terms;
 
 /// What a match in each field counts for, beside one in a file's text.
@@ -17,6 +21,17 @@ pub struct Lookup {
     pub term: String,
     /// What the term's BM25 in that field is multiplied by.
     pub weight: f32,
+}
+
+/// For each of [`Role::ALL`], what the score of an ordinary small file is multiplied by.
+pub fn priors(question: &Question) -> [f32; Role::ALL.len()] {
+    let chunk = Measured { span: Span::default(), body_terms: 0, name_terms: 0, is_aside: false };
+    Role::ALL.map(|role| {
+        let mut catalog = Catalog::default();
+        catalog
+            .add("".into(), Layout { role, lossy: false, redacted: false, name_terms: 0, chunks: vec![chunk] }.into());
+        prior(question, &catalog.files[0], false)
+    })
 }
 
 /// A file's score in the first stage is the sum over these. No field has a term twice.

@@ -23,7 +23,7 @@ pub use analysis::{Analysis, Field, Layout, title};
 pub use corpus::{Catalog, Corpus, Posting, Statistics};
 pub use documents::{Document, Prose, documents, prose};
 pub use excerpt::best_lines;
-pub use lookups::{Lookup, lookups};
+pub use lookups::{Lookup, lookups, priors};
 pub use meaning::{Meaning, Spread, weakness};
 pub use question::Question;
 pub use select::{search, search_by_meaning};

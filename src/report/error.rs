@@ -150,7 +150,14 @@ impl Error {
 
     /// Whether something could not be asked just now, as opposed to having said no.
     pub(crate) fn is_outage(&self) -> bool {
-        matches!(self.code, Code::RateLimited | Code::UpstreamError | Code::Overloaded | Code::DeadlineExceeded)
+        matches!(
+            self.code,
+            Code::RateLimited
+                | Code::UpstreamError
+                | Code::Overloaded
+                | Code::DeadlineExceeded
+                | Code::IndexUnavailable
+        )
     }
 }
 

@@ -12,7 +12,6 @@ use memchr::{memchr, memchr_iter, memrchr};
 use super::Snapshot;
 use super::long_line::LongLine;
 use super::pattern::Pattern;
-use super::segment::Record;
 use crate::report::{Error, Result};
 use crate::text::{Filter, Masked};
 
@@ -45,6 +44,14 @@ pub struct Match {
     pub text: Masked,
     pub before: Vec<Masked>,
     pub after: Vec<Masked>,
+    pub lossy: bool,
+    pub redacted: bool,
+}
+
+/// One file of a search.
+pub struct Searchable<'a> {
+    pub path: &'a str,
+    pub text: &'a [u8],
     pub lossy: bool,
     pub redacted: bool,
 }
@@ -95,25 +102,32 @@ impl Search {
             return Ok(false);
         }
         let (segment, file) = (&snapshot.segments[segment], &snapshot.segments[segment].files[file]);
-        if self.at > 0 || self.long_line_end.is_some() || self.filter.allows(&file.path) {
-            self.search_piece(file, segment.bytes(file.text.clone())?)?;
-        } else {
-            self.at = file.text.len();
-        }
-        if self.at == file.text.len() {
-            (self.file, self.at, self.counted) = (self.file + 1, 0, (0, 0));
+        let is_wanted = self.at > 0 || self.long_line_end.is_some() || self.filter.allows(&file.path);
+        let (path, lossy, redacted) = (&file.path, file.layout.lossy, file.layout.redacted);
+        if !is_wanted || self.step_in(&Searchable { path, text: segment.bytes(file.text.clone())?, lossy, redacted })? {
+            self.file += 1;
         }
         Ok(true)
     }
 
-    fn search_piece(&mut self, file: &Record, text: &[u8]) -> Result<()> {
+    /// For files that are in no snapshot: it is given each until it returns true. The filter plays no part.
+    pub fn step_in(&mut self, file: &Searchable) -> Result<bool> {
+        self.search_piece(file)?;
+        let is_done = self.at == file.text.len();
+        if is_done {
+            (self.at, self.counted) = (0, (0, 0));
+        }
+        Ok(is_done)
+    }
+
+    fn search_piece(&mut self, file @ &Searchable { text, .. }: &Searchable) -> Result<()> {
         let (start, most) = (self.at, self.pattern.piece_bytes);
         let end = match text.get(start..start + most) {
-            _ if self.pattern.needs_bare_lines && !text.is_empty() => return self.search_long_line(file, text),
+            _ if self.pattern.needs_bare_lines && !text.is_empty() => return self.search_long_line(file),
             None => text.len(),
             Some(piece) => match memrchr(b'\n', piece) {
                 Some(last) => start + last + 1,
-                None if self.pattern.regex.is_some() => return self.search_long_line(file, text),
+                None if self.pattern.regex.is_some() => return self.search_long_line(file),
                 None => line_end(text, start),
             },
         };
@@ -127,14 +141,14 @@ impl Search {
             if is_sure && !self.wants_more() {
                 self.found.total += 1;
             } else if let Ok(Some(found)) = self.pattern.matcher.find(bare) {
-                self.add(file, text, line, found.start());
+                self.add(file, line, found.start());
             }
         }
         self.at = end;
         Ok(())
     }
 
-    fn search_long_line(&mut self, file: &Record, text: &[u8]) -> Result<()> {
+    fn search_long_line(&mut self, file @ &Searchable { text, .. }: &Searchable) -> Result<()> {
         if self.long_line.is_none() {
             self.long_line = self.pattern.regex.as_ref().map(LongLine::new).transpose()?;
         }
@@ -145,7 +159,7 @@ impl Search {
             long_line.start(line);
         }
         if let Break(found) = long_line.advance(line, self.pattern.piece_bytes) {
-            found.into_iter().for_each(|at| self.add(file, text, self.at..end, at));
+            found.into_iter().for_each(|at| self.add(file, self.at..end, at));
             (self.at, self.long_line_end) = (end, None);
         }
         Ok(())
@@ -155,10 +169,10 @@ impl Search {
         self.found.total >= self.options.skip && self.found.matches.len() < self.options.limit
     }
 
-    fn add(&mut self, file: &Record, text: &[u8], line: Range<usize>, at: usize) {
+    fn add(&mut self, file @ &Searchable { text, .. }: &Searchable, line: Range<usize>, at: usize) {
         if self.wants_more() {
             self.counted = (line.start, self.counted.1 + memchr_iter(b'\n', &text[self.counted.0..line.start]).count());
-            let shown = |line: Range<usize>, at| around(bare(&text[line]), at, file.layout.redacted);
+            let shown = |line: Range<usize>, at| around(bare(&text[line]), at, file.redacted);
             let above = |line: &Range<usize>| (line.start > 0).then(|| line_start(text, line.start - 1)..line.start);
             let below = |line: &Range<usize>| (line.end < text.len()).then(|| line.end..line_end(text, line.end));
             let neighbours = |next: &dyn Fn(&Range<usize>) -> Option<Range<usize>>| {
@@ -168,7 +182,7 @@ impl Search {
             let (mut before, text, after) = (neighbours(&above), shown(line.clone(), at), neighbours(&below));
             before.reverse();
             let redacted = before.iter().chain(&after).chain([&text]).any(Masked::is_redacted);
-            let (path, line, lossy) = (file.path.to_string(), self.counted.1 as u32 + 1, file.layout.lossy);
+            let (path, line, lossy) = (file.path.to_string(), self.counted.1 as u32 + 1, file.lossy);
             self.found.matches.push(Match { path, line, text, before, after, lossy, redacted });
         }
         self.found.total += 1;

@@ -16,6 +16,7 @@ mod grep;
 mod load;
 mod long_line;
 mod manifest;
+mod mapped;
 mod open;
 mod pattern;
 mod references;
@@ -37,8 +38,9 @@ use std::sync::Arc;
 
 pub use changes::Change;
 pub use disk::FORMAT;
-pub use grep::{GrepOptions, Search};
+pub use grep::{GrepOptions, Match as GrepMatch, Search, Searchable};
 use manifest::{Manifest, Place};
+pub use mapped::{Mapped, StoredFile};
 pub use pattern::Pattern;
 pub use references::{Defined, Reference, References};
 pub use registry::{Progress, Snapshots, Stage};

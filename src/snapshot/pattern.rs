@@ -1,6 +1,7 @@
 //! A caller's pattern, compiled at a bounded cost, with how much text it can be given at once.
 
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
+use regex_syntax::ParserBuilder;
 use regex_syntax::ast::{self, Ast, ClassSetBinaryOp, ClassSetItem, Flag, Flags};
 use regex_syntax::hir::translate::TranslatorBuilder;
 use regex_syntax::hir::{Class, Hir, HirKind};
@@ -27,13 +28,19 @@ pub struct Pattern {
     pub(super) piece_bytes: usize,
     /// `None` for a literal, which is quick on a line of any length.
     pub(super) regex: Option<Hir>,
+    /// What it matches, be it a literal or not.
+    pub syntax: Hir,
 }
 
 impl Pattern {
     /// Pasted text also finds what it would as typed.
     pub fn literal(text: &str, ignore_case: bool) -> Result<Self> {
-        let matcher = builder(ignore_case).fixed_strings(true).build_many(&spellings(text)).map_err(unusable)?;
-        Ok(Self { matcher, needs_bare_lines: false, piece_bytes: MAX_PIECE_BYTES, regex: None })
+        let spellings = spellings(text);
+        let matcher = builder(ignore_case).fixed_strings(true).build_many(&spellings).map_err(unusable)?;
+        let escaped: Vec<_> = spellings.iter().map(|spelling| regex_syntax::escape(spelling)).collect();
+        let syntax =
+            ParserBuilder::new().case_insensitive(ignore_case).build().parse(&escaped.join("|")).map_err(unusable)?;
+        Ok(Self { matcher, needs_bare_lines: false, piece_bytes: MAX_PIECE_BYTES, regex: None, syntax })
     }
 
     pub fn regex(source: &str, ignore_case: bool) -> Result<Self> {
@@ -46,7 +53,7 @@ impl Pattern {
         let matcher = builder(ignore_case).build(source).map_err(unusable)?;
         let needs_bare_lines = hir.properties().look_set().contains_anchor_haystack();
         let piece_bytes = (MAX_TRIES / places(&hir).max(1)).clamp(1, MAX_PIECE_BYTES);
-        Ok(Self { matcher, needs_bare_lines, piece_bytes, regex: Some(hir) })
+        Ok(Self { matcher, needs_bare_lines, piece_bytes, regex: Some(hir.clone()), syntax: hir })
     }
 
     /// Letters outside ASCII that a regex needs, though it may spell them as `\xFC` or `\p{Cyrillic}`.

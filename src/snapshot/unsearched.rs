@@ -1,6 +1,7 @@
 //! What a search of a snapshot could not see. Grep and retrieve tell it alike.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 
 use super::{Entry, EntryKind, Snapshot};
 use crate::report::{Code, Gap, Outcome, Reason, Report};
@@ -21,6 +22,31 @@ pub struct Unsearched {
 }
 
 impl Unsearched {
+    /// What a search for `words` may have missed in these files of [`Snapshot::unread`].
+    pub fn among(unread: &[(EntryKind, impl Display)], words: &str) -> Self {
+        let of = |kind| unread.iter().filter(move |(its, _)| *its == kind).map(|(_, path)| path);
+        let unread = |kind, reason: Reason, why: &str| gap(reason, "not searched", why, of(kind));
+        let minor = [
+            unread(EntryKind::TooLarge, Code::TooLarge.into(), "too large for `snapshot.max_file_mb`"),
+            unread(EntryKind::Binary, Reason::NotText, "taken for binary, but may be text such as UTF-16"),
+            unread(EntryKind::Lfs, Reason::Lfs, "kept in Git LFS"),
+            unread(EntryKind::Withheld, Reason::Unreadable, "not readable by the service"),
+        ];
+        let mut unsearched = Self { gaps: Vec::new(), minor: minor.into_iter().flatten().collect() };
+        if !words.is_ascii() {
+            // A question that was pasted with curly quotes still has only ASCII words.
+            let is_word = words.chars().any(|letter| !letter.is_ascii() && letter.is_alphanumeric());
+            let list = if is_word { &mut unsearched.gaps } else { &mut unsearched.minor };
+            list.extend(gap(
+                Reason::NotUtf8,
+                "not UTF-8",
+                "what is not ASCII could not match there",
+                of(EntryKind::Text),
+            ));
+        }
+        unsearched
+    }
+
     pub fn in_repo(self, repo: &str) -> Self {
         let [gaps, minor] = [self.gaps, self.minor].map(|gaps| gaps.into_iter().map(|gap| gap.in_repo(repo)).collect());
         Self { gaps, minor }
@@ -40,32 +66,30 @@ impl Unsearched {
 impl Snapshot {
     /// The files under `filter` in which a search for `words` may have missed something.
     pub fn unsearched(&self, filter: &Filter, words: &str) -> Unsearched {
-        let unread = |kind, reason: Reason, why: &str| {
-            let entries = self.entries().iter().filter(|entry| entry.has_unread_text && entry.kind == kind);
-            gap(reason, "not searched", why, entries.map(|entry| &*entry.path).filter(|path| filter.allows(path)))
-        };
-        let minor = [
-            unread(EntryKind::TooLarge, Code::TooLarge.into(), "too large for `snapshot.max_file_mb`"),
-            unread(EntryKind::Binary, Reason::NotText, "taken for binary, but may be text such as UTF-16"),
-            unread(EntryKind::Lfs, Reason::Lfs, "kept in Git LFS"),
-            unread(EntryKind::Withheld, Reason::Unreadable, "not readable by the service"),
-        ];
-        let mut unsearched = Unsearched { gaps: Vec::new(), minor: minor.into_iter().flatten().collect() };
+        let lossy = (!words.is_ascii()).then(|| self.lossy()).into_iter().flatten();
+        let unread: Vec<_> = self.left_unread().chain(lossy).filter(|(_, path)| filter.allows(path)).collect();
+        let mut unsearched = Unsearched::among(&unread, words);
         if let Some(shortfall) = &self.manifest.shortfall {
             let why = format!("not in GitHub's archive as committed, and not fetched: {}", shortfall.detail);
-            let unavailable =
-                unread(EntryKind::Unavailable, Reason::Unreadable, &why).map(|gap| shortfall.gap(gap.detail));
-            unsearched.gaps.extend(self.unlisted().into_iter().chain(unavailable));
-        }
-        if !words.is_ascii() {
-            let files = self.stored.iter().map(|&(segment, file)| &self.segments[segment].files[file]);
-            let lossy = files.filter(|file| file.layout.lossy && filter.allows(&file.path)).map(|file| &*file.path);
-            // A question that was pasted with curly quotes still has only ASCII words.
-            let is_word = words.chars().any(|letter| !letter.is_ascii() && letter.is_alphanumeric());
-            let list = if is_word { &mut unsearched.gaps } else { &mut unsearched.minor };
-            list.extend(gap(Reason::NotUtf8, "not UTF-8", "what is not ASCII could not match there", lossy));
+            let paths = unread.iter().filter(|(kind, _)| *kind == EntryKind::Unavailable).map(|(_, path)| path);
+            let unavailable = gap(Reason::Unreadable, "not searched", &why, paths).map(|gap| shortfall.gap(gap.detail));
+            unsearched.gaps.splice(..0, self.unlisted().into_iter().chain(unavailable));
         }
         unsearched
+    }
+
+    /// The files that have, or may have, text which no search sees. Those of kind `Text` are not UTF-8.
+    pub fn unread(&self) -> impl Iterator<Item = (EntryKind, &str)> {
+        self.left_unread().chain(self.lossy())
+    }
+
+    fn left_unread(&self) -> impl Iterator<Item = (EntryKind, &str)> {
+        self.entries().iter().filter(|entry| entry.has_unread_text).map(|entry| (entry.kind, &*entry.path))
+    }
+
+    fn lossy(&self) -> impl Iterator<Item = (EntryKind, &str)> {
+        let files = self.stored.iter().map(|&(segment, file)| &self.segments[segment].files[file]);
+        files.filter(|file| file.layout.lossy).map(|file| (EntryKind::Text, &*file.path))
     }
 
     /// Set if there may be files that are not even among the entries.
@@ -95,7 +119,7 @@ impl Snapshot {
     }
 }
 
-fn gap<'a>(reason: Reason, state: &str, why: &str, mut paths: impl Iterator<Item = &'a str>) -> Option<Gap> {
+fn gap(reason: Reason, state: &str, why: &str, mut paths: impl Iterator<Item = impl Display>) -> Option<Gap> {
     let named: Vec<_> = paths.by_ref().take(MAX_NAMED_FILES).map(|path| format!("`{path}`")).collect();
     let (files, more) = match (named.len(), paths.count()) {
         (0, _) => return None,

@@ -70,6 +70,10 @@ impl Filter {
             && (self.languages.is_empty() || self.languages.iter().any(is_in))
     }
 
+    pub fn allows_all(&self) -> bool {
+        self.included.is_empty() && self.excluded.is_empty() && self.languages.is_empty()
+    }
+
     pub fn languages(&self) -> &[Language] {
         &self.languages
     }

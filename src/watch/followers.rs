@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use crate::catalog::{Watched, WatchedRepo};
+use crate::index::{Index, Update};
 use crate::report::Result;
 use crate::runtime::RequestContext;
 use crate::snapshot::{Snapshot, Vectors};
@@ -14,29 +15,25 @@ use crate::snapshot::{Snapshot, Vectors};
 pub struct Followers {
     pub watched: Watched,
     pub vectors: Option<Vectors>,
+    pub index: Index,
 }
 
 impl Followers {
     /// Whether watched snapshots have to stay on this replica's disk.
     pub(super) fn need_snapshots(&self) -> bool {
-        true
-    }
-
-    /// The count of its files, if all have this commit already, so that this replica needs no snapshot of it.
-    pub(super) async fn have(&self, _: &RequestContext, _: &WatchedRepo, _commit: &str) -> Option<usize> {
-        None
+        !self.index.is_shared()
     }
 
     /// The repository is now at this snapshot, or has a new name, description or visibility. Callers get the commit
     /// when this has returned.
     pub(super) async fn at_snapshot(
         &self,
-        _: &RequestContext,
-        _: &Arc<WatchedRepo>,
+        cx: &RequestContext,
+        update: Update,
         snapshot: &Arc<Snapshot>,
     ) -> Result<()> {
         self.embed(snapshot);
-        Ok(())
+        update.finish(cx, snapshot).await
     }
 
     /// In the background. Local folders come here too.
@@ -62,6 +59,6 @@ impl Followers {
         if let Some(vectors) = &self.vectors {
             vectors.forget(cx, id).await?;
         }
-        Ok(())
+        self.index.remove(cx, id).await
     }
 }

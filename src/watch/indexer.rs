@@ -10,6 +10,7 @@ use tokio::time::{Instant, sleep};
 use super::Inner;
 use crate::catalog::{Origin, Table, WatchedRepo};
 use crate::github::{Content, Proof};
+use crate::index::Begun;
 use crate::report::{Code, Error, Result};
 use crate::runtime::RequestContext;
 use crate::snapshot::EntryKind;
@@ -97,6 +98,8 @@ impl Schedule {
                 self.paused_until[*lane as usize] = now + error.retry_after.unwrap_or(doubled).min(MAX_OUTAGE_WAIT);
                 (earlier, Some(LOOK_AGAIN))
             }
+            // Another replica is at work on it.
+            Err(error) if error.code == Code::Indexing && error.retry_after.is_some() => (0, error.retry_after),
             Err(error) if is_passing(error) => (earlier + 1, Some(doubled.min(MAX_OUTAGE_WAIT).max(wasted))),
             // Only a push mends these, or room on the disk.
             Err(error) if error.is_empty || error.code == Code::TooLarge => (earlier + 1, None),
@@ -161,9 +164,9 @@ impl Inner {
             return self.followers.gone(&cx, id).await.map(|()| true);
         };
         let commit = self.head(&cx, &repo).await?;
-        let (files, is_whole) = match self.followers.have(&cx, &repo, &commit).await {
-            Some(files) => (files, true),
-            None => {
+        let (files, is_whole) = match self.followers.index.begin(&cx, repo.watching(&commit)).await? {
+            Begun::Held(files) => (files, true),
+            Begun::Needed(update) => {
                 let snapshot = match self.followers.need_snapshots() {
                     true => self.catalog.pin(&cx, repo.readable(), &repo.target, &commit).await?,
                     false => {
@@ -172,7 +175,7 @@ impl Inner {
                             .await?
                     }
                 };
-                self.followers.at_snapshot(&cx, &repo, &snapshot).await?;
+                self.followers.at_snapshot(&cx, update, &snapshot).await?;
                 (
                     snapshot.entries().len(),
                     snapshot.is_listed() && !snapshot.left_out().contains_key(&EntryKind::Unavailable),

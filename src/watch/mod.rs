@@ -5,6 +5,7 @@
 //! catalog's table. The `indexer` follows the table and tells the `followers`; `saved` and `status` report it.
 
 mod background;
+mod embedding;
 mod followers;
 mod hints;
 mod indexer;
@@ -13,6 +14,7 @@ mod saved;
 mod shared;
 mod status;
 mod survey;
+mod upkeep;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Once};
@@ -79,6 +81,8 @@ impl Watcher {
                 tokio::spawn(inner.clone().warm_other_refs());
                 tokio::spawn(inner.clone().keep_polling());
                 tokio::spawn(inner.clone().keep_indexing());
+                tokio::spawn(inner.clone().keep_up_index());
+                tokio::spawn(inner.clone().keep_embedding());
                 tokio::spawn(inner.clone().keep_saving(lock));
                 inner.keep_reporting().await;
             });

@@ -11,6 +11,7 @@ mod analyze_skill;
 mod answer;
 mod batches;
 mod changes;
+mod company;
 mod concurrency;
 #[cfg(unix)]
 mod damage;

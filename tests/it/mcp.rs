@@ -28,7 +28,7 @@ fn text_of(reply: &Value, is_error: bool) -> String {
     reply["result"]["content"][0]["text"].as_str().unwrap().into()
 }
 
-async fn call(sluice: &Sluice, name: &str, arguments: Value) -> String {
+pub async fn call(sluice: &Sluice, name: &str, arguments: Value) -> String {
     text_of(&sluice.post("/mcp", tool_call(1, name, arguments)).await.ok(), false)
 }
 

@@ -20,7 +20,7 @@ const SUBJECTS: [&[&str]; 4] = [
     &["zeppelin", "airborne"],
 ];
 /// Shares no word with the shop.
-const PLAIN: &str = "make it cheaper using a voucher";
+pub const PLAIN: &str = "make it cheaper using a voucher";
 
 fn inputs(call: &Call) -> Vec<String> {
     serde_json::from_value(call.body["input"].clone()).unwrap()
@@ -34,7 +34,7 @@ fn embeddings(call: &Call, subjects: [&[&str]; 4]) -> (u16, Value) {
     (200, json!({"data": data.rev().collect::<Value>()}))
 }
 
-async fn server() -> FakeWeb {
+pub async fn server() -> FakeWeb {
     FakeWeb::start(|call| embeddings(call, SUBJECTS)).await
 }
 

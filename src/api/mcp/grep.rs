@@ -13,7 +13,7 @@ const DEFAULT_MATCHES: usize = 50;
 
 pub const TOOL: Tool = Tool {
     name: "grep",
-    description: "List every line in one repository that holds an exact string or matches a regex. Use it for all uses \
+    description: "List every line in a repository, or in owner/*, that holds an exact string or matches a regex. Use it for all uses \
         of a name, or to show that there are none. For a question, or the most relevant places, use retrieve.",
     schema: || {
         schema::of::<Request>(
@@ -41,7 +41,7 @@ fn advice_for_none(request: &Request) -> &'static str {
 }
 
 fn write(mut page: Page, reply: &Reply, advice_for_none: &str) -> String {
-    let link = reply.matches.first().and_then(|found| found.url.as_deref());
+    let link = reply.matches.first().filter(|found| found.repo.is_none()).and_then(|found| found.url.as_deref());
     page.line(&format!("# {}: {} matching lines", origin(&reply.repo, reply.commit.as_deref(), link), reply.total));
     page.gap("search", &reply.report);
     page.left_out(&reply.repo, &reply.left_out);
@@ -60,7 +60,13 @@ fn write(mut page: Page, reply: &Reply, advice_for_none: &str) -> String {
 
 /// As `grep` prints it: `:` after a match's number and `-` after its neighbours', each line once.
 fn block(previous: Option<&Match>, found: &Match, next: Option<&Match>) -> String {
-    let [previous, next] = [previous, next].map(|other| other.filter(|other| other.path == found.path));
+    let is_new = |repo: &&String| previous.is_none_or(|previous| previous.repo.as_ref() != Some(repo));
+    // The form of links is given once.
+    let link = found.url.as_deref().filter(|_| previous.is_none());
+    let repo =
+        found.repo.as_ref().filter(is_new).map(|repo| format!("# {}", origin(repo, found.commit.as_deref(), link)));
+    let is_beside = |other: &&Match| (&other.repo, &other.path) == (&found.repo, &found.path);
+    let [previous, next] = [previous, next].map(|other| other.filter(is_beside));
     let printed = previous.map_or(0, |previous| previous.line + previous.after.len() as u32);
     let has_neighbours = !found.before.is_empty() || !found.after.is_empty();
     let first = found.line - found.before.len() as u32;
@@ -75,5 +81,5 @@ fn block(previous: Option<&Match>, found: &Match, next: Option<&Match>) -> Strin
         (is_new && next.is_none_or(|next| number < next.line)).then(|| format!("{number}-{text}"))
     });
     let heading = previous.is_none().then(|| format!("## {}", one_line(&found.path)));
-    heading.into_iter().chain(lines).collect::<Vec<_>>().join("\n")
+    repo.into_iter().chain(heading).chain(lines).collect::<Vec<_>>().join("\n")
 }

@@ -20,7 +20,7 @@ const CONTENDER: f32 = 0.95;
 const EXCERPT_TOKENS: usize = 120;
 /// For a context's fence, and for what its heading gains when it is an excerpt.
 const FRAME_TOKENS: usize = 24;
-/// As many as there can be named repositories. The rest are counted.
+/// The rest are counted.
 const MAX_COPIES: usize = 20;
 
 pub const TOOL: Tool = Tool {

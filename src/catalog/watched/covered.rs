@@ -33,7 +33,6 @@ pub struct Visible {
 
 impl Watched {
     /// `NotFound` if the caller may read nothing that the pattern matches.
-    #[allow(dead_code, reason = "the company's index is its first user")]
     pub async fn covered(&self, cx: &RequestContext, pattern: &RepoPattern, content: Content) -> Result<Covered> {
         let (was_polled, mut visible) = (self.table().is_polled, Visible::default());
         if self.speaks_of(&pattern.owner) {

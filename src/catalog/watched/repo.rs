@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::github::{Content, Inspection, Listed, Proofs, Readable, Repository, Revision, Target};
+use crate::index::Watching;
 use crate::report::{Code, Error, Gap, Reason};
 use crate::text::Masked;
 
@@ -72,6 +73,13 @@ impl WatchedRepo {
     /// For background work, and for a caller who has this repository from `covered`, for its code.
     pub fn readable(&self) -> Readable {
         Readable::watched(self.facts.listed.repo.clone())
+    }
+
+    /// As the index should have it.
+    pub fn watching(&self, commit: &str) -> Watching {
+        let name = self.full_name.rsplit('/').next().unwrap_or_default();
+        let about = Masked::join([Masked::new(name), self.description()], " ");
+        Watching { repo: self.id, commit: commit.into(), about, as_of: self.facts.read_at.max(self.facts.checked_at) }
     }
 
     pub fn state(&self) -> State {

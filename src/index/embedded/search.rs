@@ -99,7 +99,7 @@ impl Scope {
     fn body(&self, document: Found) -> Result<Bytes> {
         for segment in &self.state.segments {
             if let Some(document) = segment.with_id(document.entry(&self.generations).id)? {
-                return segment.body(document).map(Bytes::from);
+                return segment.body(document);
             }
         }
         Err(damaged())
@@ -110,9 +110,15 @@ impl Scope {
 fn having(segment: &Segment, need: &Need) -> Result<Vec<u64>> {
     let mut bits = vec![if matches!(need, Need::All(_)) { u64::MAX } else { 0 }; segment.places.len().div_ceil(64)];
     match need {
-        Need::Mark(mark) => segment.postings(MARKS, mark.as_bytes(), |documents, _| {
-            documents.iter().for_each(|document| bits[*document as usize / 64] |= 1 << (document % 64));
-        })?,
+        Need::Mark(word) | Need::Term(word) => {
+            segment.postings(
+                if let Need::Mark(_) = need { MARKS } else { TERMS },
+                word.as_bytes(),
+                |documents, _| {
+                    documents.iter().for_each(|document| bits[*document as usize / 64] |= 1 << (document % 64));
+                },
+            )?;
+        }
         Need::All(needs) => {
             for need in needs {
                 bits.iter_mut().zip(having(segment, need)?).for_each(|(bits, others)| *bits &= others);

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use foldhash::HashMap;
 use tantivy::columnar::Column;
 use tantivy::index::SegmentId;
 use tantivy::schema::{
-    FAST, Field, INDEXED, IndexRecordOption, OwnedValue, STORED, STRING, Schema, TextFieldIndexing, TextOptions,
+    FAST, Field, INDEXED, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions,
 };
 use tantivy::store::StoreReader;
 use tantivy::{InvertedIndexReader, Result, Searcher, SegmentReader, TantivyDocument, TantivyError};
@@ -20,7 +21,7 @@ pub const COLLECTION: Field = Field::from_field_id(2);
 /// The collection, on the document that is its generation.
 pub const HEAD: Field = Field::from_field_id(3);
 pub const ID: Field = Field::from_field_id(4);
-pub const BODY: Field = Field::from_field_id(5);
+const BODY: Field = Field::from_field_id(5);
 
 #[derive(Default)]
 pub struct State {
@@ -153,12 +154,12 @@ impl Segment {
         Ok(())
     }
 
-    pub fn body(&self, document: u32) -> Result<Vec<u8>> {
-        let stored: TantivyDocument = self.bodies.get(document)?;
-        match stored.get_first(BODY).map(OwnedValue::from) {
-            Some(OwnedValue::Bytes(body)) => Ok(body),
-            _ => Err(damaged()),
-        }
+    /// Tantivy would decode it a byte at a time. It is all that a document stores, so it is the end of that.
+    pub fn body(&self, document: u32) -> Result<Bytes> {
+        let stored = Bytes::from_owner(self.bodies.get_document_bytes(document)?);
+        let (rest, length) = stored.split_last_chunk().ok_or_else(damaged)?;
+        let start = rest.len().checked_sub(u32::from_le_bytes(*length) as usize).ok_or_else(damaged)?;
+        Ok(stored.slice(start..rest.len()))
     }
 
     pub fn with_id(&self, id: u64) -> Result<Option<u32>> {
@@ -198,6 +199,12 @@ impl Segment {
         }
         Ok(())
     }
+}
+
+/// With its length behind it, for [`Segment::body`].
+pub fn add_body(document: &mut TantivyDocument, mut body: Vec<u8>) {
+    body.extend((body.len() as u32).to_le_bytes());
+    document.add_bytes(BODY, &body);
 }
 
 pub fn damaged() -> TantivyError {

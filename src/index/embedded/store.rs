@@ -13,7 +13,7 @@ use tantivy::{
     Index, IndexReader, IndexSettings, IndexWriter, ReloadPolicy, Result, TantivyDocument, TantivyError, Term,
 };
 
-use super::state::{BODY, COLLECTION, HEAD, ID, MARKS, State, TERMS, schema};
+use super::state::{COLLECTION, HEAD, ID, MARKS, State, TERMS, add_body, schema};
 use crate::index::engine::Document;
 use crate::index::generation::{Collection, Generation};
 
@@ -108,7 +108,7 @@ impl Store {
                 document.add_u64(ID, entry.id);
                 document.add_text(TERMS, repeated);
                 document.add_text(MARKS, marks);
-                document.add_bytes(BODY, &body);
+                add_body(&mut document, body);
                 writing.writer.add_document(document)?;
                 writing.queued_bytes += bytes;
             }
@@ -127,7 +127,7 @@ impl Store {
                 let mut head = TantivyDocument::new();
                 head.add_text(HEAD, &name);
                 head.add_u64(ID, 0);
-                head.add_bytes(BODY, &next.to_bytes());
+                add_body(&mut head, next.to_bytes());
                 writer.add_document(head)?;
             } else {
                 writer.delete_term(Term::from_field_text(COLLECTION, &name));

@@ -213,6 +213,7 @@ fn having(need: &Need) -> Value {
     let each = |needs: &[Need]| needs.iter().map(having).collect::<Vec<_>>();
     match need {
         Need::Mark(mark) => json!({"term": {"marks": mark}}),
+        Need::Term(term) => json!({"term": {"terms": term}}),
         Need::All(needs) => json!({"bool": {"filter": each(needs)}}),
         Need::Any(needs) if needs.is_empty() => json!({"match_none": {}}),
         Need::Any(needs) => json!({"bool": {"should": each(needs)}}),

@@ -115,10 +115,16 @@ impl Writer for Writing {
 
     fn switch<'a>(self: Box<Self>, cx: &'a RequestContext, next: Option<Generation>) -> Pending<'a, ()> {
         Box::pin(async move {
-            let moved = self.move_head(cx, next).await;
+            let (is_removal, mut moved) = (next.is_none(), self.move_head(cx, next).await);
             // A call that failed may yet have been carried out, so what is swept goes by the head and not by `moved`.
             let (own, Self { cluster, collection, claim, before, .. }) = (self.range(), *self);
-            tokio::spawn(Sweep { cluster, collection, own, before: before.map(|it| it.version) }.run(cx.clone()));
+            let sweep = Sweep { cluster, collection, own, before: before.map(|it| it.version) };
+            // A removal is not done until its documents are gone, so that one which fails is tried again.
+            if is_removal && moved.is_ok() {
+                moved = sweep.once(cx).await;
+            } else {
+                tokio::spawn(sweep.run(cx.clone()));
+            }
             claim.release().await;
             moved
         })

@@ -1,10 +1,10 @@
 //! The `code` source: snapshots for named repositories, and GitHub's search, or its substitute, for an open question.
 
 use futures::FutureExt;
-use futures::future::{join, try_join_all};
+use futures::future::{join, try_join, try_join_all};
 
 use super::projects::Project;
-use super::{Gathered, Plan, code_search, fallback, in_snapshot};
+use super::{Gathered, Plan, code_search, fallback, in_company, in_snapshot};
 use crate::catalog::{Located, Reference};
 use crate::github::{Link, Search, Target};
 use crate::jobs::Services;
@@ -12,13 +12,17 @@ use crate::report::{Code, Result};
 use crate::runtime::RequestContext;
 
 pub async fn in_named(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
-    let searches = plan.repos.iter().map(|reference| async move {
+    let named = plan.repos.iter().filter(|reference| reference.pattern().is_none());
+    let searches = named.map(|reference| async move {
         match in_one(services, cx, plan, reference).await {
             Err(error) if error.code == Code::NotFound && plan.repos.len() == 1 => Err(error),
             result => Gathered::of_repo(&name(reference), result),
         }
     });
-    Ok(Gathered::combine(try_join_all(searches.collect::<Vec<_>>()).await?))
+    let (mut parts, covered) =
+        try_join(try_join_all(searches.collect::<Vec<_>>()), in_company::search(services, cx, plan)).await?;
+    parts.extend(covered);
+    Ok(Gathered::combine(parts))
 }
 
 async fn in_one(services: &Services, cx: &RequestContext, plan: &Plan, reference: &Reference) -> Result<Gathered> {

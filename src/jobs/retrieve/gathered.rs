@@ -2,6 +2,7 @@
 
 use super::meaning::Opened;
 use super::{Context, Searched, SourceReport};
+use crate::jobs::company::Coverage;
 use crate::report::{Code, Error, Gap, Report, Result};
 use crate::snapshot::Unsearched;
 
@@ -14,6 +15,8 @@ pub struct Gathered {
     pub minor_gaps: Vec<Gap>,
     pub snapshots: Vec<Searched>,
     pub opened: Vec<Opened>,
+    /// Set if patterns were searched.
+    pub coverage: Option<Coverage>,
     /// For each snapshot in which the filters match no file, a sentence that says so.
     pub unmatched: Vec<String>,
     /// See [`SourceReport::projects`].
@@ -58,6 +61,7 @@ impl Gathered {
             all.minor_gaps.extend(part.minor_gaps);
             all.snapshots.extend(part.snapshots);
             all.opened.extend(part.opened);
+            all.coverage = all.coverage.or(part.coverage);
             all.unmatched.extend(part.unmatched);
             all.projects.extend(part.projects);
             all.searches.extend(part.searches);
@@ -72,7 +76,13 @@ impl Gathered {
             report.outcome = Report::failed(error).outcome;
         }
         let searches = if explain { self.searches.clone() } else { Vec::new() };
-        SourceReport { report, snapshots: self.snapshots.clone(), projects: self.projects.clone(), searches }
+        SourceReport {
+            report,
+            coverage: self.coverage,
+            snapshots: self.snapshots.clone(),
+            projects: self.projects.clone(),
+            searches,
+        }
     }
 }
 

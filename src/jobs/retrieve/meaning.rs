@@ -8,12 +8,15 @@ use futures::future::{join_all, try_join_all};
 use super::gathered::naming;
 use super::{Context, Gathered, Plan, Source};
 use crate::catalog::Origin;
+use crate::index::{Found, Picked, Shortlist};
 use crate::jobs::Services;
-use crate::rank::{self, Meaning, Question, Spread};
+use crate::jobs::company::Company;
+use crate::providers::embed::Vector;
+use crate::rank::{self, Hit, Meaning, Question, Spread};
 use crate::report::{Error, Gap, Reason, Result};
 use crate::runtime::{Portion, RequestContext};
 use crate::snapshot::{Embedded, Snapshot, Vectors};
-use crate::text::Masked;
+use crate::text::{Filter, Masked};
 
 /// How long a request waits to learn how far a snapshot is, and for the model and the vectors if it needs them.
 const MAX_COUNT_WAIT: Duration = Duration::from_millis(250);
@@ -30,7 +33,7 @@ pub struct Opened {
 
 /// For `detail`, if there is no model and one would have counted for much.
 pub fn hint(services: &Services, plan: &Plan, parts: &[Gathered]) -> Option<&'static str> {
-    let is_searched = parts.iter().any(|part| !part.snapshots.is_empty());
+    let is_searched = parts.iter().any(|part| !part.snapshots.is_empty() || part.coverage.is_some());
     let weakness = weakness(plan, parts.iter().flat_map(|part| &part.contexts));
     (services.vectors.is_none() && is_searched && weakness >= 0.5).then_some(HINT)
 }
@@ -77,8 +80,7 @@ async fn search(
     states: &mut [Embedded],
 ) -> Result<Vec<Context>> {
     let waiting = &cx.portion(Portion::FirstTry).within(MAX_MODEL_WAIT).impatient();
-    let asked = Masked::join(plan.earlier.questions.iter().rev().take(1).chain([&plan.query]).rev(), "\n");
-    let question = vectors.embedder().question(waiting, &asked).await?;
+    let question = question(vectors, waiting, plan).await?;
     let scans = opened.iter().map(|it| vectors.similarities(waiting, &it.snapshot, question.clone()));
     let mut all = Vec::new();
     for ((similarities, now), state) in try_join_all(scans.collect::<Vec<_>>()).await?.into_iter().zip(states) {
@@ -96,6 +98,40 @@ async fn search(
         })
     });
     Ok(try_join_all(searches.collect::<Vec<_>>()).await?.into_iter().collect::<Result<Vec<_>>>()?.concat())
+}
+
+/// Ranks the shortlist of a pattern again, with the files that are nearest in meaning. It gives what that has missed.
+pub async fn in_company(
+    services: &Services,
+    cx: &RequestContext,
+    plan: &Plan,
+    (company, mut shortlist): (&Company, Shortlist),
+    hits: &mut Vec<(Hit, Vec<Found>)>,
+) -> Vec<Gap> {
+    let weakness = rank::weakness(&plan.question, hits.iter().map(|(hit, _)| hit.score).fold(0.0, f32::max));
+    let Some(vectors) = services.vectors.as_ref().filter(|_| weakness > 0.0) else { return Vec::new() };
+    let searching = async {
+        let waiting = &cx.portion(Portion::FirstTry).within(MAX_MODEL_WAIT).impatient();
+        let repos: Vec<_> = company.repos.iter().map(|repo| repo.id).collect();
+        let meanings = services.index.meanings(waiting, &company.files, &repos, vectors).await?;
+        let share = meanings.share();
+        if share > 0.0 {
+            let asked = (&plan.question, &question(vectors, waiting, plan).await?);
+            let (similarities, spread) = meanings.widen(waiting, &mut shortlist.files, asked, &plan.filter).await?;
+            let (meaning, question, limit) =
+                (Meaning { similarities, spread, weakness }, plan.question.clone(), plan.candidates());
+            let search =
+                move |files: &Picked| rank::search_by_meaning(files, &question, &meaning, &Filter::default(), limit);
+            *hits = company.files.rank(cx, &shortlist, &plan.filter, search).await?;
+        }
+        Ok(meanings.gaps().into_iter().chain((share < 1.0).then(|| unfinished(share))).collect())
+    };
+    searching.await.unwrap_or_else(|error| vec![missing(&error)])
+}
+
+async fn question(vectors: &Vectors, cx: &RequestContext, plan: &Plan) -> Result<Vector> {
+    let asked = Masked::join(plan.earlier.questions.iter().rev().take(1).chain([&plan.query]).rev(), "\n");
+    vectors.embedder().question(cx, &asked).await
 }
 
 impl Opened {

@@ -6,6 +6,7 @@ mod context;
 mod fallback;
 mod flat;
 mod gathered;
+mod in_company;
 mod in_snapshot;
 mod meaning;
 mod names;

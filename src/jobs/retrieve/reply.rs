@@ -6,6 +6,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::{Context, Place, Source};
+use crate::jobs::company::Coverage;
 use crate::report::{Gap, Report};
 use crate::runtime::Usage;
 use crate::snapshot::EntryKind;
@@ -34,6 +35,9 @@ pub struct Reply {
 pub struct SourceReport {
     #[serde(flatten)]
     pub report: Report,
+    /// For patterns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
     /// The snapshots that were searched.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub snapshots: Vec<Searched>,

@@ -16,7 +16,7 @@ pub struct Request {
     /// A question, a symbol, an error message or a stack trace.
     #[schema(min_length = 1, max_length = 32768)]
     pub query: String,
-    /// `owner/name`, `owner/name@ref`, a GitHub link or `local:NAME`. Empty: all of GitHub and the local folders.
+    /// `owner/name`, `owner/name@ref`, `owner/*`, a GitHub link or `local:NAME`. Empty: all of GitHub and the local folders.
     #[serde(default, deserialize_with = "one_or_many")]
     #[schema(max_items = 20)]
     pub repos: Vec<String>,

@@ -83,8 +83,8 @@ async fn ask(services: &Services, cx: &RequestContext, plan: &Plan, source: Sour
 
 /// One of several repositories may well lack a folder, so this is only for when all that were searched do.
 fn no_file(plan: &Plan, part: &Gathered) -> Option<String> {
-    let is_in_all =
-        !plan.repos.is_empty() && !part.unmatched.is_empty() && part.unmatched.len() == part.snapshots.len();
+    let searched = part.snapshots.len() + usize::from(part.coverage.is_some());
+    let is_in_all = !plan.repos.is_empty() && !part.unmatched.is_empty() && part.unmatched.len() == searched;
     is_in_all.then(|| part.unmatched.join("; "))
 }
 

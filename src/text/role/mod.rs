@@ -27,6 +27,9 @@ pub enum Role {
 }
 
 impl Role {
+    pub const ALL: [Self; 7] =
+        [Self::Source, Self::Test, Self::Example, Self::Docs, Self::Config, Self::Generated, Self::Vendored];
+
     /// By conventions alone. `text` may be empty where only the path is known.
     pub fn of(path: &str, text: &str) -> Self {
         Self::given(Declared::default(), path, text)

@@ -1,19 +1,22 @@
 //! Every line of a snapshot that matches a pattern, a page at a time.
 
+mod in_company;
+
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::catalog::Reference;
+use crate::catalog::{Origin, Reference};
 use crate::github::{Link, Target};
+use crate::jobs::company::Coverage;
 use crate::jobs::fields::one_or_many;
 use crate::jobs::paging::{self, Pages};
 use crate::jobs::{Cost, Job, Services};
 use crate::report::{Code, Error, Gap, Report, Result, within};
 use crate::runtime::{RequestContext, Usage};
-use crate::snapshot::{EntryKind, GrepOptions, Pattern, Search};
+use crate::snapshot::{EntryKind, GrepMatch, GrepOptions, Pattern, Search};
 use crate::text::{Filter, Masked};
 
 const MAX_PATTERN: usize = 1024;
@@ -24,6 +27,7 @@ const MAX_CONTEXT_LINES: usize = 20;
 #[serde(deny_unknown_fields)]
 #[schema(as = GrepRequest, examples(json!({"repo": "pallets/flask", "pattern": "url_for(", "paths": ["src"]})))]
 pub struct Request {
+    /// One repository, or a pattern such as `acme/*`.
     pub repo: String,
     /// Matched within one line.
     #[schema(min_length = 1, max_length = 1024)]
@@ -52,7 +56,10 @@ pub struct Reply {
     #[serde(flatten)]
     pub report: Report,
     pub repo: String,
+    /// Null for a pattern, whose matches each name their own.
     pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
     pub matches: Vec<Match>,
     /// Matching lines on all pages together.
     pub total: usize,
@@ -62,12 +69,20 @@ pub struct Reply {
     pub left_out: BTreeMap<EntryKind, usize>,
     pub usage: Usage,
     #[serde(skip)]
-    start: (Pages, Position),
+    pages: Pages,
+    /// At which each match stands.
+    #[serde(skip)]
+    positions: Vec<Cursor>,
 }
 
 #[derive(Debug, Clone, Serialize, ToSchema)]
 #[schema(as = GrepMatch)]
 pub struct Match {
+    /// These two are there if `repo` was a pattern.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
     pub path: String,
     pub line: u32,
     /// A very long line is cut around the match.
@@ -95,6 +110,13 @@ struct Position {
     skip: u32,
 }
 
+#[derive(Debug, Clone, Serialize)]
+#[serde(untagged)]
+enum Cursor {
+    InSnapshot(Position),
+    InCompany(in_company::Position),
+}
+
 impl Job for Request {
     const NAME: &'static str = "grep";
     type Reply = Reply;
@@ -106,18 +128,23 @@ impl Job for Request {
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
         let limit = within("`limit`", self.limit.unwrap_or(100), 1..=MAX_MATCHES)?;
         let context_lines = within("`context_lines`", self.context_lines, 0..=MAX_CONTEXT_LINES)?;
-        let pages = Pages::of((Self::NAME, &self.pattern, self.regex, self.ignore_case, &self.paths));
-        let cursor: Option<Position> = pages.position(self.cursor.as_deref())?;
         let mut reference = services.catalog.parse(&self.repo)?;
-        if let (Reference::GitHub(Link { target, .. }), Some(cursor)) = (&mut reference, &cursor) {
-            *target = Target::Ref(cursor.version.clone());
-        }
-
         let (request, cpu) = (self.clone(), &services.cpu);
         let compile = move || compile(&request);
         let (pattern, filter) = if self.regex { cpu.run_slow(cx, compile).await } else { cpu.run(cx, compile).await }??;
-
         let searching = cx.leaving_time_to_reply();
+        let options = GrepOptions { context_lines, skip: 0, limit, deadline: searching.deadline.into_std() };
+        let asked = (Self::NAME, &self.pattern, self.regex, self.ignore_case, &self.paths);
+        if let Some(repos) = reference.pattern() {
+            let pages = Pages::of((asked, repos.to_string()));
+            return Box::pin(self.in_company(services, cx, repos, (pattern, filter), options, pages)).await;
+        }
+
+        let pages = Pages::of(asked);
+        let cursor: Option<Position> = pages.position(self.cursor.as_deref())?;
+        if let (Reference::GitHub(Link { target, .. }), Some(cursor)) = (&mut reference, &cursor) {
+            *target = Target::Ref(cursor.version.clone());
+        }
         let (located, snapshot) = services.catalog.open(&searching, &reference).await?;
         let (version, left_out) = (snapshot.version().to_owned(), snapshot.left_out());
         if cursor.as_ref().is_some_and(|cursor| cursor.version != version) {
@@ -129,7 +156,7 @@ impl Job for Request {
         }
         let start = Position { version, files, skip: cursor.map_or(0, |cursor| cursor.skip) };
         let skip = start.skip as usize;
-        let options = GrepOptions { context_lines, skip, limit, deadline: searching.deadline.into_std() };
+        let options = GrepOptions { skip, ..options };
         let words = self.pattern + &pattern.wide_letters();
         // Shared, so that what was found outlives a deadline that passes between two slices.
         let state = Arc::new(Mutex::new((Search::new(pattern, filter.clone(), options), None)));
@@ -156,26 +183,19 @@ impl Job for Request {
         };
         let report = Report { detail, ..Report::found(found.total > 0) }.with(late).with(located.stale);
         let report = unsearched.in_repo(&located.origin.name()).add_to(report);
-        let matches = found.matches.into_iter().map(|found| Match {
-            url: located.origin.url(&found.path, Some((found.line, found.line))),
-            path: found.path,
-            line: found.line,
-            text: found.text,
-            before: found.before,
-            after: found.after,
-            lossy: found.lossy,
-            redacted: found.redacted,
-        });
+        let matches = found.matches.into_iter().map(|found| Match::new(&located.origin, found));
         Ok(Reply {
             report,
             repo: located.origin.name(),
             commit: located.origin.commit(),
+            coverage: None,
             matches: matches.collect(),
             total: found.total,
             next_cursor: (shown < found.total || !found.complete).then(|| pages.cursor(&start.after(shown - skip))),
             left_out,
             usage: cx.usage(),
-            start: (pages, start),
+            pages,
+            positions: (0..shown - skip).map(|count| Cursor::InSnapshot(start.after(count))).collect(),
         })
     }
 
@@ -196,8 +216,14 @@ fn compile(request: &Request) -> Result<(Pattern, Filter)> {
 impl Reply {
     /// For a way in that can show only the first `count` matches.
     pub fn cursor_after(&self, count: usize) -> Option<String> {
-        let (pages, start) = &self.start;
-        if count < self.matches.len() { Some(pages.cursor(&start.after(count))) } else { self.next_cursor.clone() }
+        self.positions.get(count).map(|position| self.pages.cursor(position)).or_else(|| self.next_cursor.clone())
+    }
+}
+
+impl Match {
+    fn new(origin: &Origin, GrepMatch { path, line, text, before, after, lossy, redacted }: GrepMatch) -> Self {
+        let url = origin.url(&path, Some((line, line)));
+        Self { repo: None, commit: None, path, line, text, url, before, after, lossy, redacted }
     }
 }
 

@@ -1,0 +1,70 @@
+//! A change appears whole, and what is deleted is gone.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use super::{Engine, PAY, acme, ask, grep, places, until_searched};
+use crate::harness::{each, eventually};
+
+on_both_engines!(no_reply_mixes_two_commits, what_is_deleted_is_gone, a_cursor_outlives_a_push_elsewhere);
+
+async fn no_reply_mixes_two_commits(engine: Engine) {
+    let github = acme().await;
+    let push = |edition: u32| {
+        let files: Vec<_> =
+            (0..30).map(|file| (format!("f{file}.txt"), format!("edition {edition}\nof {file}\n"))).collect();
+        github.push("acme/web", &files.iter().map(|(path, text)| (path.as_str(), text)).collect::<Vec<_>>())
+    };
+    let mut commits = vec![push(0)];
+    let sluice = engine.indexed(&github, 3).await;
+    for edition in 1..3 {
+        commits.push(push(edition));
+        eventually("the push shows", async || {
+            let found =
+                sluice.post("/v1/grep", json!({"repo": "acme/*", "pattern": "edition"})).await.ok()["matches"].take();
+            let seen = BTreeSet::from_iter(each(&found, "commit").into_iter().zip(each(&found, "text")));
+            let number = commits.iter().position(|commit| commit == seen.first().unwrap().0).unwrap();
+            assert_eq!(Vec::from_iter(seen), [(commits[number].as_str(), format!("edition {number}").as_str())]);
+            assert_eq!(places(&found).len(), 30);
+            number == edition as usize
+        })
+        .await;
+    }
+}
+
+async fn what_is_deleted_is_gone(engine: Engine) {
+    let github = acme().await;
+    let sluice = engine.indexed(&github, 3).await;
+    github.push("acme/billing", &[("moved/charge.py", PAY)]);
+    eventually("the move shows", async || grep(&sluice, "def charge_card").await == ["acme/billing moved/charge.py"])
+        .await;
+    assert_eq!(grep(&sluice, "pydantic").await, ["acme/shop deploy/requirements.txt"]);
+    let found = ask(&sluice, "declined twice").await["contexts"].take();
+    assert_eq!((places(&found), found[0].get("copies")), (vec!["acme/billing moved/charge.py".into()], None));
+
+    github.edit("acme/billing", |repo| repo.name = "acme/ledger".into());
+    eventually("the new name shows", async || {
+        grep(&sluice, "def charge_card").await == ["acme/ledger moved/charge.py"]
+    })
+    .await;
+    github.make_private("acme/ledger", &[]);
+    until_searched(&sluice, &[], 2).await;
+    assert_eq!(ask(&sluice, "declined twice").await["outcome"], "no_hit");
+}
+
+async fn a_cursor_outlives_a_push_elsewhere(engine: Engine) {
+    let github = acme().await;
+    let sluice = engine.indexed(&github, 3).await;
+    let page = async |cursor| {
+        sluice.post("/v1/grep", json!({"repo": "acme/*", "pattern": "httpx", "limit": 3, "cursor": cursor})).await
+    };
+    let cursor = page(json!(null)).await.ok()["next_cursor"].take();
+    github.push("acme/billing", &[("new.txt", "httpx, httpx\n")]);
+    eventually("the push shows", async || grep(&sluice, "httpx, httpx").await.len() == 1).await;
+    assert_eq!(places(&page(cursor.clone()).await.ok()["matches"]), ["acme/shop deploy/requirements.txt"]);
+
+    github.push("acme/shop", &[("new.txt", "httpx, httpx\n")]);
+    eventually("the push shows", async || grep(&sluice, "httpx, httpx").await.len() == 2).await;
+    assert!(page(cursor).await.problem(409, "conflict").contains("acme/shop"));
+}
