@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::body::to_bytes;
+use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
@@ -67,14 +67,16 @@ impl Callers {
 pub async fn identify(State(callers): State<Arc<Callers>>, mut request: Request, next: Next) -> Result<Response> {
     let caller = match callers.caller(request.headers()) {
         Ok(caller) => caller,
-        Err(refusal) => {
-            // An unread body ends the connection unannounced, and the caller's next request on it is lost.
-            let _ = timeout(REFUSED_BODY_WAIT, to_bytes(request.into_body(), REFUSED_BODY_BYTES)).await;
-            return Err(refusal);
-        }
+        Err(refusal) => return Err(refuse(request.into_body(), refusal).await),
     };
     request.extensions_mut().insert(Arrival::now(caller));
     Ok(next.run(request).await)
+}
+
+/// An unread body ends the connection unannounced, and the caller's next request on it is lost.
+pub async fn refuse(body: Body, refusal: Error) -> Error {
+    let _ = timeout(REFUSED_BODY_WAIT, to_bytes(body, REFUSED_BODY_BYTES)).await;
+    refusal
 }
 
 /// The header's value without a scheme in front. An empty one is not there.

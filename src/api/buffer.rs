@@ -111,9 +111,7 @@ impl Buffer {
             }
             Ok(bytes.freeze())
         };
-        let limit_ms = self.settings.read_timeout_ms;
-        let late = |_| Error::new(Code::RequestTimeout, format!("the request's body did not arrive in {limit_ms} ms"));
-        timeout(Duration::from_millis(limit_ms), reading).await.map_err(late)?
+        in_time(&self.settings, reading).await
     }
 
     fn taken(&self) -> MutexGuard<'_, HashMap<String, Taken>> {
@@ -171,6 +169,12 @@ impl Drop for Room {
             taken.remove(&self.grant.name);
         }
     }
+}
+
+pub async fn in_time<T>(settings: &ServerSettings, reading: impl Future<Output = Result<T>>) -> Result<T> {
+    let limit_ms = settings.read_timeout_ms;
+    let late = |_| Error::new(Code::RequestTimeout, format!("the request's body did not arrive in {limit_ms} ms"));
+    timeout(Duration::from_millis(limit_ms), reading).await.map_err(late)?
 }
 
 fn full(cause: &str) -> Error {

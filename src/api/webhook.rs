@@ -2,7 +2,6 @@
 //! still unchecked share a fixed amount of memory.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use aws_lc_rs::hmac::{Context, HMAC_SHA256, Key};
 use axum::body::{Body, HttpBody};
@@ -14,10 +13,9 @@ use http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use subtle::ConstantTimeEq;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tokio::time::timeout;
 
-use super::body;
-use super::buffer::SMALL_BYTES;
+use super::buffer::{SMALL_BYTES, in_time};
+use super::{auth, body};
 use crate::config::MB;
 use crate::jobs::{Arrival, Services};
 use crate::report::{Code, Error, Result};
@@ -27,8 +25,8 @@ use crate::watch::{Hint, News};
 
 /// GitHub sends no larger payload.
 const MAX_PAYLOAD_MB: u64 = 25;
-/// As a form, it can be three times as long.
-const MAX_BODY_BYTES: u64 = 3 * MAX_PAYLOAD_MB * MB;
+/// A form is up to this many times as long as its payload.
+const FORM_GROWTH: u64 = 3;
 /// Beyond the first `SMALL_BYTES` of each. A body that finds no room is checked without being kept.
 const MAX_KEPT_BYTES: usize = 32 << 20;
 /// Access is doubted for all repositories anyway. Naming one only keeps it from being served as `stale`.
@@ -98,14 +96,13 @@ async fn receive(
     let secret = secret.ok_or_else(|| Error::not_found("webhooks are off; set `github.webhook_secret`"))?;
     let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let claimed = header("x-hub-signature-256").strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
+    let Some(claimed) = claimed else { return Err(auth::refuse(body, unsigned()).await) };
+    let is_form = header("content-type").starts_with("application/x-www-form-urlencoded");
+    let max_bytes = MAX_PAYLOAD_MB * MB * if is_form { FORM_GROWTH } else { 1 };
     let mut signature = Context::with_key(&Key::new(HMAC_SHA256, secret.expose().as_bytes()));
-    let limit_ms = services.settings.server.read_timeout_ms;
-    let late = |_| Error::new(Code::RequestTimeout, format!("the request's body did not arrive in {limit_ms} ms"));
-    let reading = read(body, &mut signature, claimed.is_some().then_some(&*room));
-    let kept = timeout(Duration::from_millis(limit_ms), reading).await.map_err(late)??;
-    if !claimed.is_some_and(|claimed| signature.sign().as_ref().ct_eq(&claimed[..]).into()) {
-        let detail = "`X-Hub-Signature-256` is missing or wrong; give GitHub the secret in `github.webhook_secret`";
-        return Err(Error::new(Code::Unauthorized, detail));
+    let kept = in_time(&services.settings.server, read(body, max_bytes, &mut signature, &room)).await?;
+    if !bool::from(signature.sign().as_ref().ct_eq(&claimed[..])) {
+        return Err(unsigned());
     }
     let payload = match kept {
         Some((bytes, _room)) => body::read(&services, &Arrival::now(Caller::operator()), bytes.into(), parse).await,
@@ -118,23 +115,33 @@ async fn receive(
     Ok(StatusCode::ACCEPTED)
 }
 
-async fn read<'a>(body: Body, signature: &mut Context, room: Option<&'a Semaphore>) -> Result<Option<Kept<'a>>> {
+fn unsigned() -> Error {
+    let detail = "`X-Hub-Signature-256` is missing or wrong; give GitHub the secret in `github.webhook_secret`";
+    Error::new(Code::Unauthorized, detail)
+}
+
+async fn read<'a>(
+    body: Body,
+    max_bytes: u64,
+    signature: &mut Context,
+    room: &'a Semaphore,
+) -> Result<Option<Kept<'a>>> {
     let too_large =
         || Error::new(Code::TooLarge, format!("the body is over the {MAX_PAYLOAD_MB} MB that GitHub sends"));
-    if body.size_hint().lower() > MAX_BODY_BYTES {
+    if body.size_hint().lower() > max_bytes {
         return Err(too_large());
     }
     let (mut chunks, mut size, mut kept) =
-        (body.into_data_stream(), 0, room.and_then(|room| Some((Vec::new(), room.try_acquire_many(0).ok()?))));
+        (body.into_data_stream(), 0, room.try_acquire_many(0).ok().map(|held| (Vec::new(), held)));
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| Error::invalid("the request's body broke off"))?;
         size += chunk.len();
-        if size as u64 > MAX_BODY_BYTES {
+        if size as u64 > max_bytes {
             return Err(too_large());
         }
         signature.update(&chunk);
         kept = kept.and_then(|(mut bytes, mut held)| {
-            held.merge(room?.try_acquire_many(size.saturating_sub(SMALL_BYTES).min(chunk.len()) as u32).ok()?);
+            held.merge(room.try_acquire_many(size.saturating_sub(SMALL_BYTES).min(chunk.len()) as u32).ok()?);
             bytes.extend_from_slice(&chunk);
             Some((bytes, held))
         });

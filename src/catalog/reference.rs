@@ -52,14 +52,16 @@ impl RepoPattern {
     /// `None` if it is no pattern.
     fn parse(text: &str, site: &Site) -> Result<Option<Self>> {
         let Some((start, glob)) = text.trim_end_matches('/').rsplit_once('/') else { return Ok(None) };
-        // A link's `?` begins its query.
-        if !glob.contains(['*', '[', '{', '?']) || glob.contains('=') || (glob.ends_with('?') && start.contains('/')) {
+        let is_query = glob.contains('=') || (glob.contains('?') && start.contains('/'));
+        if is_query || !glob.contains(['*', '[', '{', '?']) {
             return Ok(None);
         }
         let fault =
             |cause: &str| Error::invalid(format!("`{text}` is not a pattern such as acme/* or acme/api-*: {cause}"));
         let owner = match site.parse(&format!("{start}/any")) {
-            Ok(Link { repo, target: Target::DefaultBranch }) => repo.as_str().trim_end_matches("/any").to_owned(),
+            Ok(Link { repo, target: Target::DefaultBranch }) if repo.as_str().ends_with("/any") => {
+                repo.as_str().replace("/any", "")
+            }
             Err(_) if start.contains(['*', '[', '{', '?']) => return Err(fault("it needs one owner, written out")),
             // A file's name may have such characters too.
             _ => return Ok(None),

@@ -56,11 +56,16 @@ impl Inner {
 
     pub(super) async fn keep_listening(self: Arc<Self>) {
         let Some(mut news) = self.upstream.fleet.news() else { return };
+        let has_webhooks = self.settings.github.webhook_secret.is_some();
+        if has_webhooks {
+            // Redis may hold replies from before an event that came before this replica did.
+            self.github.doubt(None);
+        }
         loop {
             let hints = match news.recv().await {
                 Ok(Some(text)) => serde_json::from_str(&text).unwrap_or_default(),
                 // What was missed may have taken access away.
-                _ if self.settings.github.webhook_secret.is_some() => {
+                _ if has_webhooks => {
                     vec![Hint { news: News::Access, id: None, name: None }]
                 }
                 _ => Vec::new(),

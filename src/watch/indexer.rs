@@ -1,6 +1,5 @@
 //! Brings each watched repository to the commit that the table has for it, a few at a time.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +7,8 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::Inner;
-use crate::catalog::{Origin, Table, WatchedRepo};
+use super::schedule::{Lane, MAX_OUTAGE_WAIT, Schedule, is_a_pause, is_passing};
+use crate::catalog::{Origin, WatchedRepo};
 use crate::github::{Content, Proof};
 use crate::index::Begun;
 use crate::report::{Code, Error, Result};
@@ -18,99 +18,6 @@ use crate::snapshot::EntryKind;
 const LOOK_AGAIN: Duration = Duration::from_millis(500);
 /// A repository is `failed` when an outage has stopped it this many times in a row.
 const MAX_QUIET_FAILURES: u32 = 3;
-const MAX_OUTAGE_WAIT: Duration = Duration::from_secs(60);
-const MAX_WAIT: Duration = Duration::from_secs(3600);
-/// Failed tries take at most one part in this many of the time.
-const WASTE: u32 = 10;
-
-/// Each is paused by itself, when its part of the quota is spent.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Lane {
-    Change,
-    First,
-}
-
-/// How the last try for a repository went.
-#[derive(Clone, Copy)]
-struct Tried {
-    /// The repository's count of them then. `None` if it was gone.
-    changes: Option<u64>,
-    failures: u32,
-    retry_at: Option<Instant>,
-    /// Not even for a change.
-    not_before: Instant,
-}
-
-struct Task {
-    id: u64,
-    /// `None` if it is gone.
-    repo: Option<Arc<WatchedRepo>>,
-    lane: Lane,
-    began: Instant,
-}
-
-struct Schedule {
-    tried: HashMap<u64, Tried>,
-    running: HashMap<tokio::task::Id, Task>,
-    paused_until: [Instant; 2],
-    max_first: usize,
-}
-
-impl Schedule {
-    /// One more may run than `max_first`, so that a push never waits for the first indexing of others.
-    fn next(&self, table: &Table) -> Option<Task> {
-        let (began, firsts) = (Instant::now(), self.running.values().filter(|task| task.lane == Lane::First).count());
-        if self.running.len() > self.max_first {
-            return None;
-        }
-        let lane = |repo: Option<&Arc<WatchedRepo>>| {
-            if repo.is_some_and(|repo| repo.commit.is_none()) { Lane::First } else { Lane::Change }
-        };
-        let is_due = |&(id, repo): &(u64, Option<&Arc<WatchedRepo>>)| {
-            let is_wanted = self.tried.get(&id).is_none_or(|tried| {
-                let has_changed = tried.changes != repo.map(|repo| repo.changes);
-                tried.not_before <= began && (has_changed || tried.retry_at.is_some_and(|at| at <= began))
-            });
-            let has_room = self.paused_until[lane(repo) as usize] <= began
-                && (lane(repo) == Lane::Change || firsts < self.max_first);
-            is_wanted && (has_room || repo.is_none()) && self.running.values().all(|task| task.id != id)
-        };
-        let all = table.gone.iter().map(|id| (*id, None)).chain(table.all().map(|repo| (repo.id, Some(repo))));
-        // What has waited longest goes first. Of new repositories, the busiest are the likeliest to be asked about.
-        let (id, repo) = all.filter(is_due).min_by_key(|(id, repo)| {
-            let (failures, pushed_at) =
-                (self.tried.get(id).map(|it| it.failures), repo.and_then(|it| it.facts.listed.pushed_at));
-            (lane(*repo) as usize, failures, repo.map(|repo| repo.behind_since), std::cmp::Reverse(pushed_at))
-        })?;
-        Some(Task { id, repo: repo.cloned(), lane: lane(repo), began })
-    }
-
-    /// Gives how often it has failed in a row.
-    fn note(&mut self, Task { id, repo, lane, began }: &Task, result: &Result<bool>) -> u32 {
-        let (now, changes) = (Instant::now(), repo.as_ref().map(|repo| repo.changes));
-        let earlier = self.tried.get(id).map_or(0, |tried| tried.failures);
-        let (wasted, doubled) = ((began.elapsed() * WASTE).min(MAX_WAIT), Duration::from_secs(1 << earlier.min(12)));
-        let (failures, wait) = match result {
-            Ok(true) => (0, None),
-            // Some of its files could not be fetched.
-            Ok(false) => (earlier + 1, Some((10 * doubled).min(MAX_WAIT))),
-            Err(error) if is_a_pause(error) => {
-                self.paused_until[*lane as usize] = now + error.retry_after.unwrap_or(doubled).min(MAX_OUTAGE_WAIT);
-                (earlier, Some(LOOK_AGAIN))
-            }
-            // Another replica is at work on it.
-            Err(error) if error.code == Code::Indexing && error.retry_after.is_some() => (0, error.retry_after),
-            Err(error) if is_passing(error) => (earlier + 1, Some(doubled.min(MAX_OUTAGE_WAIT).max(wasted))),
-            // Only a push mends these, or room on the disk.
-            Err(error) if error.is_empty || error.code == Code::TooLarge => (earlier + 1, None),
-            Err(error) => (earlier + 1, Some(error.retry_after.unwrap_or(10 * doubled).min(MAX_WAIT))),
-        };
-        let is_too_large = result.as_ref().is_err_and(|error| error.code == Code::TooLarge);
-        let not_before = if is_too_large { now + wasted * earlier.min(24) } else { now };
-        self.tried.insert(*id, Tried { changes, failures, retry_at: wait.map(|wait| now + wait), not_before });
-        failures
-    }
-}
 
 impl Inner {
     pub(super) async fn keep_indexing(self: Arc<Self>) {
@@ -118,9 +25,7 @@ impl Inner {
         if let Err(error) = self.catalog.keep_pins(move |id| is_pinning && watched.table().get(id).is_some()).await {
             tracing::warn!(%error, "could not release the snapshots that are no longer watched");
         }
-        let (tried, running) = Default::default();
-        let max_first = self.settings.snapshot.max_concurrent;
-        let mut schedule = Schedule { tried, running, paused_until: [Instant::now(); 2], max_first };
+        let mut schedule = Schedule::new(self.settings.snapshot.max_concurrent);
         let (mut tasks, mut table) = (JoinSet::new(), self.watched.changes());
         loop {
             while let Some(task) = { schedule.next(&table.borrow_and_update()) } {
@@ -135,10 +40,17 @@ impl Inner {
             let (id, result) =
                 ended.unwrap_or_else(|it| (it.id(), Err(Error::internal("index a repository", "it panicked"))));
             let Some(task) = schedule.running.remove(&id) else { continue };
-            let is_new = schedule.tried.get(&task.id).is_none_or(|tried| tried.changes.is_none());
+            let is_new = task.repo.as_ref().is_some_and(|repo| schedule.is_first_try(repo));
             let failures = schedule.note(&task, &result);
+            let wait = result.as_ref().err().filter(|error| is_a_pause(error)).and_then(|error| error.retry_after);
+            if let Some(wait) = wait.filter(|wait| *wait > MAX_OUTAGE_WAIT) {
+                self.quota_returns.send_replace(Instant::now() + wait);
+            }
             match (task.repo, result) {
-                (None, Ok(_)) => self.after_removal(task.id, &mut schedule),
+                (None, Ok(_)) => self.watched.change(|table| {
+                    table.gone.remove(&task.id);
+                    schedule.forget(task.id, table);
+                }),
                 (None, Err(error)) => tracing::warn!(%error, "could not delete what is kept of a repository"),
                 (Some(repo), result) => {
                     if let Some(error) =
@@ -167,13 +79,10 @@ impl Inner {
         let (files, is_whole) = match self.followers.index.begin(&cx, repo.watching(&commit)).await? {
             Begun::Held(files) => (files, true),
             Begun::Needed(update) => {
+                let origin = Origin::GitHub { repo: repo.readable(), commit: commit.clone() };
                 let snapshot = match self.followers.need_snapshots() {
                     true => self.catalog.pin(&cx, repo.readable(), &repo.target, &commit).await?,
-                    false => {
-                        self.catalog
-                            .snapshot(&cx, &Origin::GitHub { repo: repo.readable(), commit: commit.clone() })
-                            .await?
-                    }
+                    false => self.catalog.snapshot(&cx, &origin).await?,
                 };
                 self.followers.at_snapshot(&cx, update, &snapshot).await?;
                 (
@@ -183,7 +92,9 @@ impl Inner {
             }
         };
         tracing::debug!(repo = repo.full_name, commit, "indexed");
-        let note = |repo: &mut WatchedRepo| (repo.commit, repo.files, repo.failure) = (Some(commit), files, None);
+        let note = |repo: &mut WatchedRepo| {
+            (repo.commit, repo.files, repo.failure, repo.behind_since) = (Some(commit), files, None, None);
+        };
         self.watched.change(|table| table.update(id, note));
         Ok(is_whole)
     }
@@ -221,26 +132,4 @@ impl Inner {
         };
         self.watched.change(|table| table.update(repo.id, note));
     }
-
-    /// Its room may let another in.
-    fn after_removal(&self, id: u64, schedule: &mut Schedule) {
-        schedule.tried.remove(&id);
-        self.watched.change(|table| {
-            table.gone.remove(&id);
-            let lacks_room =
-                |error: &Error| error.code == Code::TooLarge && error.detail.contains("`cache.max_disk_mb`");
-            for repo in table.all().filter(|repo| repo.failure.as_ref().is_some_and(lacks_room)) {
-                schedule.tried.entry(repo.id).and_modify(|tried| tried.retry_at = Some(tried.not_before));
-            }
-        });
-    }
-}
-
-/// It says nothing about the repository.
-fn is_a_pause(error: &Error) -> bool {
-    matches!(error.code, Code::RateLimited | Code::Overloaded)
-}
-
-fn is_passing(error: &Error) -> bool {
-    error.is_outage() || matches!(error.code, Code::Internal | Code::Indexing | Code::Draining)
 }

@@ -11,6 +11,7 @@ mod hints;
 mod indexer;
 mod poll;
 mod saved;
+mod schedule;
 mod shared;
 mod status;
 mod survey;
@@ -23,7 +24,8 @@ use std::time::Duration;
 pub use background::Background;
 pub use followers::Followers;
 pub use hints::{Hint, News};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
+use tokio::time::Instant;
 
 use crate::catalog::{Catalog, Reference, Selection, Watched};
 use crate::config::{Settings, SettingsError};
@@ -45,6 +47,8 @@ struct Inner {
     /// This replica has to poll now, whoever does for the fleet.
     must_poll: AtomicBool,
     poller: Notify,
+    /// When indexing can go on, after it has spent its part of the hour's quota.
+    quota_returns: watch::Sender<Instant>,
     start: Once,
 }
 
@@ -67,6 +71,7 @@ impl Watcher {
             followers,
             must_poll: AtomicBool::new(false),
             poller: Notify::new(),
+            quota_returns: watch::Sender::new(Instant::now()),
             start: Once::new(),
         }))
     }

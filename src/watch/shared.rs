@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 
 use super::Inner;
 use super::hints::{Hint, News};
-use crate::catalog::{Facts, Table};
+use crate::catalog::{Facts, Table, WatchedRepo};
 use crate::github::Listed;
 use crate::upstream::Fleet;
 
@@ -107,6 +107,12 @@ impl Inner {
             }
         }
         self.learn(open, &[]).await;
+        for id in &changed {
+            // One that is known here as public has turned private.
+            let doubt =
+                |repo: &mut WatchedRepo| repo.doubted_at = if repo.private { repo.doubted_at } else { Some(now) };
+            self.watched.change(|table| table.update(*id, doubt));
+        }
         if must_poll { self.poll_now() } else { self.look_at(&changed).await }
     }
 }

@@ -15,14 +15,15 @@ const LOG_EVERY: Duration = Duration::from_secs(5);
 pub struct Status {
     counts: [usize; 3],
     is_polled: bool,
+    lacks_quota: bool,
 }
 
 impl Status {
-    fn of(table: &Table) -> Self {
+    fn of(table: &Table, quota_returns: Instant) -> Self {
         let mut counts = [0; 3];
         table.all().for_each(|repo| counts[repo.state() as usize] += 1);
         counts[State::Failed as usize] += table.never_seen().count();
-        Self { counts, is_polled: table.is_polled }
+        Self { counts, is_polled: table.is_polled, lacks_quota: quota_returns > Instant::now() }
     }
 
     fn is_done(self) -> bool {
@@ -35,19 +36,22 @@ impl std::fmt::Display for Status {
         if !self.is_polled {
             return formatter.write_str("listing repositories");
         }
-        formatter.write_str(&State::ALL.map(|state| format!("{} {state}", self.counts[state as usize])).join(", "))
+        formatter.write_str(&State::ALL.map(|state| format!("{} {state}", self.counts[state as usize])).join(", "))?;
+        formatter.write_str(if self.lacks_quota { "; waiting for GitHub's quota" } else { "" })
     }
 }
 
 impl Watcher {
     pub fn status(&self) -> Status {
-        Status::of(&self.0.watched.table())
+        Status::of(&self.0.watched.table(), *self.0.quota_returns.borrow())
     }
 
-    /// Until every watched repository has failed, or is ready at the newest commit known.
+    /// Until every watched repository has failed, or is ready at the newest commit known, or the hour's quota is spent.
     pub async fn until_indexed(&self) {
         let is_current = |table: &Table| table.all().all(|repo| repo.behind_since.is_none() || repo.failure.is_some());
-        while !self.status().is_done() || !is_current(&self.0.watched.table()) {
+        let has_ended =
+            |status: Status| status.lacks_quota || (status.is_done() && is_current(&self.0.watched.table()));
+        while !has_ended(self.status()) {
             sleep(TICK / 5).await;
         }
     }
@@ -65,7 +69,11 @@ impl Inner {
                 let is_unlisted = !table.is_polled || table.never_seen().any(|(_, error)| error.is_outage());
                 unlisted_since = is_unlisted.then(|| unlisted_since.unwrap_or_else(SystemTime::now));
                 let unpolled = table.all().map(|repo| repo.facts.checked_at).chain(unlisted_since).min();
-                (Status::of(&table), unpolled, table.all().filter_map(|repo| repo.behind_since).min())
+                (
+                    Status::of(&table, *self.quota_returns.borrow()),
+                    unpolled,
+                    table.all().filter_map(|repo| repo.behind_since).min(),
+                )
             };
             for state in State::ALL {
                 metrics.watched_repos.with_label_values(&[state.to_string()]).set(status.counts[state as usize] as i64);

@@ -94,7 +94,11 @@ impl<'a> Survey<'a> {
     async fn find_named(&mut self) {
         let by_name = |facts: &Facts| (facts.listed.repo.full_name.to_lowercase(), facts.listed.repo.id);
         let mut ids: HashMap<_, _> = self.found.values().map(by_name).collect();
-        let names: Vec<_> = self.selection.named.keys().filter(|name| !ids.contains_key(*name)).cloned().collect();
+        let mut names: Vec<_> = self.selection.named.keys().filter(|name| !ids.contains_key(*name)).cloned().collect();
+        // The quota may not last for all, so they take turns.
+        let checked: HashMap<_, _> =
+            self.known.values().map(|it| (it.facts.named_as.clone(), it.facts.checked_at)).collect();
+        names.sort_by_cached_key(|name| checked.get(&Some(name.clone())).copied());
         for (name, result) in names.iter().zip(self.github.listings.look_up(self.cx, &names).await) {
             match result {
                 Ok(listed) => {

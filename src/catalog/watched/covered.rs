@@ -1,6 +1,7 @@
 //! The watched repositories that a caller may see. A hidden one changes nothing here: no count, no gap and no error.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::time::timeout;
@@ -13,6 +14,8 @@ use crate::runtime::{Portion, RequestContext};
 
 /// More repositories than this with something missing are only counted.
 const MAX_GAPS: usize = 10;
+/// How long the list of repositories waits for the first poll.
+const MAX_LIST_WAIT: Duration = Duration::from_secs(3);
 
 /// What a pattern means to one caller, for one kind of content. Both lists are in the order of their names.
 #[derive(Default)]
@@ -73,9 +76,14 @@ impl Watched {
     pub async fn visible(&self, cx: &RequestContext) -> Result<Visible> {
         let (selection, mut visible) = (self.table().selection.clone(), Visible::default());
         if !selection.is_empty()
-            && let Err(error) = self.first_poll(cx).await
+            && let Err(error) = self.first_poll(&cx.within(2 * MAX_LIST_WAIT)).await
         {
             visible.gaps.push(Gap::from(&error));
+        }
+        // With no token all are public, and a page that shows them would spend the hour's sixty calls.
+        if self.github.by_quota(cx, false, true) {
+            let public = self.allowed(cx, ANY_OWNER, |_| true).into_iter().filter(|repo| self.was_public(repo));
+            return Ok(Visible { repos: public.map(|repo| (repo, Proofs::PUBLIC)).collect(), ..visible });
         }
         let mut owners = self.owners();
         if owners.iter().any(|owner| owner == ANY_OWNER) {
@@ -106,7 +114,7 @@ impl Watched {
     }
 
     fn speaks_of(&self, owner: &str) -> bool {
-        let is_listed = [owner, ANY_OWNER].iter().any(|it| self.table().selection.owners.contains(*it));
+        let is_listed = self.table().selection.lists(owner);
         is_listed || self.owners().iter().any(|it| it == owner)
     }
 

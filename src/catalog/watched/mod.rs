@@ -75,7 +75,6 @@ impl Watched {
 
     /// A repository that the caller has named, if it is watched, with what they may read of it: only what is `Shown`. It
     /// fails as `repos.get` does, whether or not the repository is watched.
-    #[allow(dead_code, reason = "the index of threads is its first user")]
     pub async fn named(&self, cx: &RequestContext, name: &RepoName) -> Result<Option<(Arc<WatchedRepo>, Proofs)>> {
         if let Some(known) = self.vouched_for(cx, name) {
             return Ok(Some(known));

@@ -1,6 +1,6 @@
 //! One watched repository: what GitHub last said of it, and how far its indexing has come.
 
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -24,6 +24,8 @@ pub struct WatchedRepo {
     /// Why its code cannot be indexed.
     pub failure: Option<Error>,
     pub thread_failure: Option<Error>,
+    /// When it came into the table.
+    pub since: Instant,
     /// Counts the changes that indexing has to follow.
     pub changes: u64,
     /// When its branch was first known to have left `commit`.
@@ -63,7 +65,20 @@ pub enum State {
 impl WatchedRepo {
     pub fn new(facts: Facts, target: Target) -> Self {
         let (commit, files, threads, failure, thread_failure, changes, behind_since, doubted_at) = Default::default();
-        Self { facts, target, commit, files, threads, failure, thread_failure, changes, behind_since, doubted_at }
+        let since = Instant::now();
+        Self {
+            facts,
+            target,
+            since,
+            commit,
+            files,
+            threads,
+            failure,
+            thread_failure,
+            changes,
+            behind_since,
+            doubted_at,
+        }
     }
 
     pub fn description(&self) -> Masked {

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Facts;
-use crate::catalog::Reference;
+use super::repo::Facts;
+use crate::catalog::reference::Reference;
 use crate::config::{RepoGlobs, SettingsError, WatchSettings};
 use crate::github::{ANY_OWNER, Link, Listed, Site, Target};
 
@@ -31,6 +31,10 @@ impl Selection {
             } else if owner.contains(['*', '{', '?', '[']) {
                 owners.insert(ANY_OWNER.to_owned());
                 globs.push(text.to_owned());
+            } else if !text.contains(['/', ':']) {
+                let cause =
+                    format!("`{text}` is not a repository; write {text}/* for all of an owner's, or owner/name");
+                return Err(SettingsError::value("repos", cause));
             } else {
                 match Reference::parse(text, site).map_err(|cause| SettingsError::value("repos", cause))? {
                     Reference::Local(_) => {}
@@ -58,6 +62,11 @@ impl Selection {
 
     pub fn is_empty(&self) -> bool {
         self.owners.is_empty() && self.named.is_empty()
+    }
+
+    /// Whether a pattern has it listed. Otherwise only the names of its repositories are known.
+    pub(super) fn lists(&self, owner: &str) -> bool {
+        self.owners.contains(owner) || self.owners.contains(ANY_OWNER)
     }
 
     /// By a pattern.

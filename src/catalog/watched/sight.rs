@@ -1,6 +1,6 @@
 //! What GitHub shows one identity of one owner. It is asked for once, and renewed in the background while it is in use.
 //!
-//! Only repositories that GitHub has listed to this identity are asked about, so nothing tells it of the others.
+//! A caller's token asks only about what is public or has been listed to it, so nothing tells its owner of the rest.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -12,7 +12,7 @@ use moka::sync::Cache;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Table;
-use crate::github::{GitHub, Inspection, Listed};
+use crate::github::{ANY_OWNER, GitHub, Inspection, Listed};
 use crate::report::{Code, Error, Result};
 use crate::runtime::{Portion, RequestContext};
 
@@ -132,16 +132,16 @@ impl Sights {
         sleep_until(due).await;
         let mut slot = lock(&shared);
         let is_newest = slot.renewal.is_none() && slot.last.as_ref().is_some_and(|sight| sight.at == at);
-        if is_newest && slot.used_at.elapsed() < self.freshness * ACTIVE_PERIODS {
+        if is_newest
+            && self.github.by_quota(&cx, true, false)
+            && slot.used_at.elapsed() < self.freshness * ACTIVE_PERIODS
+        {
             drop(self.begin(&RequestContext::new(cx.caller, RENEWAL_TIME), &owner, &shared, &mut slot));
         }
     }
 
     async fn look(&self, cx: &RequestContext, owner: &str, last: Option<&Sight>, at: SystemTime) -> Result<Sight> {
-        let mut listed = match self.github.listings.of(cx, owner).await {
-            Err(error) if error.code == Code::NotFound => Vec::new(),
-            listed => listed?,
-        };
+        let mut listed = self.list(cx, owner).await?;
         self.table.send_if_modified(|table| {
             let is_named = |it: &Listed| table.selection.named.contains_key(&it.repo.full_name.to_lowercase());
             listed.retain(|it| table.get(it.repo.id).is_some() || table.selection.covers(it) || is_named(it));
@@ -169,6 +169,29 @@ impl Sights {
         };
         Ok(Sight { repos: listed.into_iter().map(shown).collect(), failure: inspected.failure, at })
     }
+
+    /// An owner of whose repositories only some are named may have thousands, so it is not listed.
+    async fn list(&self, cx: &RequestContext, owner: &str) -> Result<Vec<Listed>> {
+        let (listings, is_service) = (&self.github.listings, cx.caller.github_token.is_none());
+        if self.table.borrow().selection.lists(owner) {
+            return unless_missing(listings.of(cx, owner).await).map(Option::unwrap_or_default);
+        }
+        let names: Vec<_> = {
+            let table = self.table.borrow();
+            let known = table.of_owner(owner).map(|(_, repo)| repo).filter(|repo| is_service || !repo.private);
+            known.map(|repo| repo.full_name.clone()).collect()
+        };
+        let mut listed = if is_service { Vec::new() } else { listings.of(cx, ANY_OWNER).await? };
+        listed.retain(|it| it.repo.private && it.repo.owner().eq_ignore_ascii_case(owner));
+        for found in listings.look_up(cx, &names).await {
+            listed.extend(unless_missing(found)?);
+        }
+        Ok(listed)
+    }
+}
+
+fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    result.map(Some).or_else(|error| if error.code == Code::NotFound { Ok(None) } else { Err(error) })
 }
 
 fn lock(slot: &Mutex<Slot>) -> MutexGuard<'_, Slot> {

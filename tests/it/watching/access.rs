@@ -101,3 +101,19 @@ async fn a_permission_that_the_service_loses_takes_the_code_away() {
     eventually("it is refused", async || read().await.body["code"] == "permission_denied").await;
     super::until_states(&sluice, &["acme/shop ready", "acme/vault failed permission_denied"]).await;
 }
+
+#[tokio::test]
+async fn an_owner_is_not_listed_for_the_few_of_its_repositories_that_are_named() {
+    let github = with_vault().await;
+    let settings = [("repos", "acme/shop,acme/vault"), ("watch.poll_secs", "3600"), ("github.freshness_secs", "0")];
+    let sluice = watch(&github, &settings).await;
+    for (caller, seen) in
+        [(&[][..], "acme/shop acme/vault"), (INSIDER, "acme/shop acme/vault"), (OUTSIDER, "acme/shop")]
+    {
+        assert_eq!(names(&sluice, caller).await, seen);
+    }
+    assert_eq!(github.count("/orgs/"), 0);
+    let named_it: Vec<_> =
+        github.take_calls().into_iter().filter(|call| format!("{call:?}").contains("vault")).collect();
+    assert!(!named_it.is_empty() && named_it.iter().all(|call| call.token.as_deref() == Some(SERVICE_TOKEN)));
+}

@@ -16,6 +16,7 @@ async fn a_thousand_idle_repositories_take_ten_conditional_calls_and_fill_one_pa
     let folder = crate::harness::folder(&[("a", "x")]);
     let sluice =
         Sluice::start(&github, &[&WATCHING[..], &[("local.demo", folder.path().to_str().unwrap())]].concat()).await;
+    eventually("they are listed", async || list(&sluice, &[]).await["outcome"] == "ok").await;
     let first = list(&sluice, &[]).await;
     let second = sluice.get(&format!("/v1/repos?cursor={}", first["next_cursor"].as_str().unwrap())).await.ok();
     assert_eq!((each(&first["repos"], "repo").len(), each(&second["repos"], "repo")), (1000, vec!["local:demo"]));
@@ -82,4 +83,29 @@ async fn a_callers_build_and_a_push_wait_for_no_first_indexing() {
     assert_eq!(sluice.post("/v1/retrieve", code_in("other/lib", "coupon")).await.ok()["outcome"], "ok");
     super::until_at(&sluice, &add(&github, "acme/shop")).await;
     assert_eq!(sluice.get("/readyz").await.status, 200);
+}
+
+#[tokio::test]
+async fn what_does_not_fit_the_disk_fails_by_the_settings_name_until_there_is_room() {
+    let github = FakeGitHub::start().await;
+    let mut random = fastrand::Rng::with_seed(1);
+    for n in 0..8 {
+        let text: String = (0..60_000).map(|at| if at % 60 == 59 { '\n' } else { random.lowercase() }).collect();
+        github.push(&format!("acme/r{n}"), &[("a.txt", text)]);
+    }
+    let sluice = watch(&github, &[("cache.max_disk_mb", "1")]).await;
+    let repos = list(&sluice, &[]).await["repos"].take();
+    let (ready, failed): (Vec<_>, Vec<_>) = repos.as_array().unwrap().iter().partition(|it| it["state"] == "ready");
+    assert!(!ready.is_empty() && !failed.is_empty(), "{repos}");
+    assert!(failed.iter().all(|it| it["detail"].as_str().unwrap().contains("`cache.max_disk_mb`")), "{repos}");
+    github.take_calls();
+    eventually("it has polled again", async || github.count("/orgs/") >= 2).await;
+    assert_eq!(github.count("/repos/"), 0);
+
+    ready.iter().for_each(|it| github.edit(it["repo"].as_str().unwrap(), |repo| repo.is_deleted = true));
+    let is_in = async || {
+        let now = states(&sluice).await;
+        now.len() == failed.len() && now.iter().any(|state| state.ends_with("ready"))
+    };
+    eventually("another has taken their room", is_in).await;
 }

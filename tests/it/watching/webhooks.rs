@@ -13,6 +13,8 @@ pub const BY_EVENTS: [(&str, &str); 3] =
 
 async fn post(sluice: &Sluice, event: &str, signature: &str, body: String) -> Reply {
     let request = sluice.request("/webhooks/github").header("x-github-event", event);
+    let kind = if body.starts_with("payload=") { "application/x-www-form-urlencoded" } else { "application/json" };
+    let request = request.header("content-type", kind);
     send(request.header("x-hub-signature-256", signature).body(body)).await
 }
 
@@ -55,7 +57,7 @@ async fn a_push_is_followed_in_any_form_size_or_order() {
     let payload = about_shop("").to_string();
     let form = url::form_urlencoded::Serializer::new(String::new()).append_pair("payload", &payload).finish();
     // The last finds no room to be kept.
-    for body in [payload.clone(), form, payload.clone() + &" ".repeat(2 << 20), payload + &" ".repeat(33 << 20)] {
+    for body in [payload.clone(), form.clone(), payload + &" ".repeat(2 << 20), form + &"+".repeat(33 << 20)] {
         let commit = add(&github, "acme/shop");
         assert_eq!(signed(&sluice, "push", body).await.status, 202);
         until_at(&sluice, &commit).await;
