@@ -201,9 +201,12 @@ impl Loader {
         is_downloading.store(false, Relaxed);
         let (store, cpu, cx) = (self.store.clone(), self.cpu.clone(), cx.clone());
         let (claim, files_done) = (claim.clone(), files_done.clone());
+        let is_background = cx.caller.grant.is_background();
         let snapshot = Build { store, cpu, cx, claim, earlier, files_done }.run(source).await?;
         let (files, ms) = (snapshot.entries().len(), wanted.since.elapsed().as_millis() as u64);
-        tracing::info!(files, ms, "built a snapshot");
+        if !is_background {
+            tracing::info!(files, ms, "built a snapshot");
+        }
         Ok(snapshot)
     }
 

@@ -77,6 +77,7 @@ impl Pool {
         };
         let (service, latency_ms) = (service.label(), started.elapsed().as_millis() as u64);
         match &result {
+            Ok(_) if cx.caller.grant.is_background() => tracing::debug!(service, latency_ms, retries, "upstream call"),
             Ok(_) => tracing::info!(service, latency_ms, retries, "upstream call"),
             // The detail can quote the other side, which can quote the question.
             Err(error) => tracing::warn!(service, latency_ms, retries, code = %error.code, "upstream call failed"),

@@ -91,7 +91,9 @@ impl Inner {
                 )
             }
         };
-        tracing::debug!(repo = repo.full_name, commit, "indexed");
+        if repo.commit.as_ref().is_some_and(|old| *old != commit) {
+            tracing::info!(repo = repo.full_name, commit, "indexed a push");
+        }
         let note = |repo: &mut WatchedRepo| {
             (repo.commit, repo.files, repo.failure, repo.behind_since) = (Some(commit), files, None, None);
         };

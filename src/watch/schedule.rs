@@ -109,6 +109,8 @@ impl Schedule {
                 self.paused_until[*lane as usize] = now + error.retry_after.unwrap_or(doubled).min(MAX_OUTAGE_WAIT);
                 (earlier, Some(Duration::ZERO))
             }
+            // Somebody else is at work on it.
+            Err(error) if error.code == Code::Indexing && error.retry_after.is_some() => (0, error.retry_after),
             Err(error) if is_passing(error) => (earlier + 1, Some(doubled.min(MAX_OUTAGE_WAIT).max(wasted))),
             // Only a push mends these, or room on the disk.
             Err(error) if error.is_empty || error.code == Code::TooLarge => (earlier + 1, None),
