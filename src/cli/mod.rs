@@ -4,6 +4,9 @@ mod analyze;
 mod ask;
 mod check;
 mod completions;
+mod figures;
+mod fit;
+mod fixes;
 mod health;
 mod highlight;
 mod mcp;
@@ -48,6 +51,7 @@ enum Command {
     Check(check::Args),
     Health(health::Args),
     Score(score::Args),
+    Fixes(fixes::Args),
     Completions(completions::Args),
 }
 
@@ -97,6 +101,7 @@ async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
         Command::Health(args) => health::run(args, setup),
         Command::Pr(args) => pr::run(args, setup).await,
         Command::Repos(args) => repos::run(args, setup).await,
+        Command::Fixes(args) => fixes::run(&args),
         Command::Score(args) => score::run(args, setup).await,
     }
 }

@@ -1,6 +1,6 @@
-//! `sluice score`: how well retrieval finds the files that a suite of questions expects.
+//! `sluice score`: how well retrieval finds the files and lines that a suite of questions expects.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -8,21 +8,20 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::figures::{BUDGETS, Figures, TOP_N, line_recall};
+use super::fit::{self, Sample};
 use super::suite::{self, Case};
 use super::{Exit, Setup, Stop, terminal};
-use crate::jobs::retrieve::{Context, Reply, Request, Source};
+use crate::jobs::retrieve::{Context, MAX_CONTEXTS, Reply, Request, Source};
 use crate::jobs::{Services, submit};
 use crate::report::{Code, Error, Result};
 use crate::runtime::{Caller, RequestContext};
 use crate::snapshot::EntryKind;
 
-const TOP_N: usize = 10;
-const RECALL_AT: usize = 4;
-
 /// Score the ranking on a suite of questions with known answers
 #[derive(clap::Args)]
 pub struct Args {
-    /// JSON Lines; each has `query`, `repo` and `relevant` (paths), and may have `id`, `kind` and `commit`
+    /// JSON Lines; each has `query`, `repo` and `relevant` (paths), and may have `id`, `kind`, `commit` and `lines`
     suite: PathBuf,
     /// Exit with 1 if the overall NDCG@10 is lower
     #[arg(long, value_name = "NDCG", value_parser = fraction)]
@@ -30,20 +29,9 @@ pub struct Args {
     /// Print the figures, and each case's, as JSON
     #[arg(long)]
     json: bool,
-}
-
-/// The means over some cases. A case that failed counts as 0.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
-struct Figures {
-    n: usize,
-    errors: usize,
-    /// Scored on a reply that could not see everything.
-    partial: usize,
-    #[serde(rename = "ndcg@10")]
-    ndcg: f64,
-    #[serde(rename = "recall@4")]
-    recall: f64,
-    mrr: f64,
+    /// Also print the signals' weights that would suit the suite best
+    #[arg(long, conflicts_with = "json")]
+    fit: bool,
 }
 
 #[derive(Default, Serialize)]
@@ -57,20 +45,20 @@ struct Scores {
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let cases = suite::read(&args.suite)?;
     let services = setup.start().await?;
-    let (mut scores, mut is_faulty) = (Scores::default(), false);
+    let (mut scores, mut samples, mut is_faulty) = (Scores::default(), Vec::new(), false);
     for case in cases {
         let id = case.id.clone().unwrap_or_else(|| format!("line {}", case.line));
         let note = |what: &str| terminal::note(&format!("{}, line {}: {what}", args.suite.display(), case.line));
-        let figures = match ask(&services, &case).await {
-            Ok(Reply { report, contexts, .. }) => {
-                report.gaps.iter().for_each(|gap| note(&gap.to_string()));
-                let found: Vec<_> = contexts.iter().map(paths).collect();
-                Figures { partial: usize::from(!report.is_complete()), ..Figures::judge(&found, &case.relevant) }
+        let figures = match judge(&services, &case, args.fit.then_some(&mut samples)).await {
+            Ok((figures, gaps)) => {
+                gaps.iter().for_each(|gap| note(gap));
+                figures
             }
             Err(error) => {
                 note(&error.detail);
                 is_faulty |= error.code == Code::InvalidRequest;
-                Figures { n: 1, errors: 1, ..Figures::default() }
+                let failed = Figures { n: 1, errors: 1, ..Figures::default() };
+                if case.lines.is_empty() { failed } else { failed.with_lines([0.0; 2]) }
             }
         };
         scores.overall.add(figures);
@@ -80,7 +68,8 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
             scores.kinds.entry(kind).or_default().add(figures);
         }
     }
-    let text = if args.json { format!("{:#}\n", serde_json::json!(scores)) } else { scores.table() };
+    let text =
+        if args.json { format!("{:#}\n", serde_json::json!(scores)) } else { scores.table() + &fit::tables(&samples) };
     std::io::stdout().write_all(text.as_bytes())?;
     Ok(match scores.overall {
         _ if is_faulty => Exit::BadInput,
@@ -94,8 +83,38 @@ fn fraction(text: &str) -> Result<f64, &'static str> {
     text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("expected a number from 0 to 1")
 }
 
-/// Fails if the case expects a file that its repository lacks, or that no search could find.
-async fn ask(services: &Arc<Services>, case: &Case) -> Result<Reply> {
+/// The case's figures, and what its replies could not see.
+async fn judge(
+    services: &Arc<Services>,
+    case: &Case,
+    samples: Option<&mut Vec<Sample>>,
+) -> Result<(Figures, BTreeSet<String>)> {
+    let (repo, mut gaps) = (checked_repo(services, case).await?, BTreeSet::new());
+    let mut ask = async |top_n, max_tokens| -> Result<Vec<Context>> {
+        let (query, repos, sources) = (case.query.clone(), vec![repo.clone()], vec![Source::Code]);
+        let request =
+            Request { query, repos, sources, top_n: Some(top_n), max_tokens, explain: true, ..Request::default() };
+        let Reply { report, contexts, .. } = submit(services, Setup::call(services, request)).await?;
+        gaps.extend(report.gaps.iter().map(ToString::to_string));
+        Ok(contexts)
+    };
+    let contexts = ask(TOP_N, None).await?;
+    let mut figures = Figures::of_files(&contexts.iter().map(paths).collect::<Vec<_>>(), &case.relevant);
+    if !case.lines.is_empty() {
+        let mut recalls = [0.0; BUDGETS.len()];
+        for (recall, budget) in recalls.iter_mut().zip(BUDGETS) {
+            *recall = line_recall(&ask(MAX_CONTEXTS, Some(budget)).await?, &case.lines);
+        }
+        figures = figures.with_lines(recalls);
+    }
+    if let Some(samples) = samples {
+        samples.extend(Sample::new(case, &ask(MAX_CONTEXTS, None).await?));
+    }
+    Ok((Figures { partial: usize::from(!gaps.is_empty()), ..figures }, gaps))
+}
+
+/// With its commit. Fails if the case expects a file that it lacks, or that no search could find.
+async fn checked_repo(services: &Arc<Services>, case: &Case) -> Result<String> {
     let repo =
         case.commit.as_ref().map_or_else(|| case.repo.clone(), |commit| format!("{}@{}", case.repo.trim(), commit));
     let cx = RequestContext::new(Caller::operator(), Duration::from_secs(services.settings.snapshot.timeout_secs));
@@ -111,9 +130,7 @@ async fn ask(services: &Arc<Services>, case: &Case) -> Result<Reply> {
         let kind = serde_json::json!(entry.kind);
         return Err(Error::invalid(format!("`{}` of {repo} is never searched: it is left out as {kind}", entry.path)));
     }
-    let (query, repos, sources) = (case.query.clone(), vec![repo], vec![Source::Code]);
-    let request = Request { query, repos, sources, top_n: Some(TOP_N), ..Request::default() };
-    submit(services, Setup::call(services, request)).await
+    Ok(repo)
 }
 
 /// Its own, and those of its copies.
@@ -121,59 +138,14 @@ fn paths(context: &Context) -> Vec<&str> {
     context.place().into_iter().chain(context.copies()).map(|place| place.path.as_str()).collect()
 }
 
-impl Figures {
-    /// A file that comes again takes up its rank and gains nothing.
-    fn judge(found: &[Vec<&str>], relevant: &[String]) -> Self {
-        let rank = |path: &String| found.iter().position(|paths| paths.contains(&path.as_str()));
-        let ranks: Vec<_> = relevant.iter().filter_map(rank).collect();
-        let gain = |rank: usize| 1.0 / (rank as f64 + 2.0).log2();
-        let ideal: f64 = (0..relevant.len().min(TOP_N)).map(gain).sum();
-        Self {
-            n: 1,
-            errors: 0,
-            partial: 0,
-            // Copies share a rank, which can gain more than the ideal.
-            ndcg: ranks.iter().map(|rank| gain(*rank) / ideal).sum::<f64>().clamp(0.0, 1.0),
-            recall: ranks.iter().filter(|rank| **rank < RECALL_AT).count() as f64 / relevant.len() as f64,
-            mrr: ranks.iter().min().map_or(0.0, |rank| 1.0 / (*rank as f64 + 1.0)),
-        }
-    }
-
-    fn add(&mut self, case: Self) {
-        self.n += 1;
-        self.errors += case.errors;
-        self.partial += case.partial;
-        for (mean, value) in [(&mut self.ndcg, case.ndcg), (&mut self.recall, case.recall), (&mut self.mrr, case.mrr)] {
-            *mean += (value - *mean) / self.n as f64;
-        }
-    }
-}
-
 impl Scores {
     fn table(&self) -> String {
         let overall = BTreeMap::from([("overall".to_owned(), self.overall)]);
         let groups = [&self.kinds, &self.repos, &overall];
         let width = groups.iter().flat_map(|group| group.keys()).map(|name| name.chars().count()).max().unwrap_or(0);
-        let row = |(name, Figures { n, errors, partial, ndcg, recall, mrr }): (&String, &Figures)| {
-            format!("{name:width$}  {n:5}  {errors:6}  {partial:7}  {ndcg:7.3}  {recall:8.3}  {mrr:5.3}\n")
-        };
+        let row = |(name, figures): (&String, &Figures)| format!("{name:width$}  {}\n", figures.row());
         let blocks = groups.iter().filter(|group| !group.is_empty()).map(|group| group.iter().map(row).collect());
-        format!(
-            "{:width$}  cases  errors  partial  ndcg@10  recall@4    mrr\n{}",
-            "",
-            blocks.collect::<Vec<String>>().join("\n")
-        )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_repeated_file_takes_up_its_rank() {
-        let found = ["x", "a", "a", "x", "b"].map(|path| vec![path]);
-        let Figures { ndcg, recall, mrr, .. } = Figures::judge(&found, &["a", "b"].map(String::from));
-        assert_eq!(((ndcg * 1000.0).round(), recall, mrr), (624.0, 0.5, 0.5));
+        let lines = if self.overall.with_lines > 0 { Figures::LINE_HEADINGS } else { "" };
+        format!("{:width$}  {}{lines}\n{}", "", Figures::HEADINGS, blocks.collect::<Vec<String>>().join("\n"))
     }
 }

@@ -8,13 +8,17 @@ use serde::de::IgnoredAny;
 
 use super::terminal;
 use crate::jobs::fields::{self, one_or_many};
-use crate::report::{Error, Result};
+use crate::report::{Error, Result, within};
 use crate::text::decode;
 
-const FIELDS: [&str; 6] = ["id", "kind", "repo", "commit", "query", "relevant"];
+const FIELDS: [&str; 7] = ["id", "kind", "repo", "commit", "query", "relevant", "lines"];
 /// Whoever writes one of these expects it to change what is asked.
 const MISLEADING: [&str; 10] =
     ["ref", "sha", "branch", "tag", "version", "paths", "languages", "sources", "mode", "top_n"];
+const MAX_LINES: u64 = 100_000;
+
+/// A path, a first line and a last.
+pub type Lines = (String, u32, u32);
 
 #[derive(Deserialize)]
 pub struct Case {
@@ -27,6 +31,8 @@ pub struct Case {
     pub query: String,
     #[serde(deserialize_with = "one_or_many")]
     pub relevant: Vec<String>,
+    #[serde(default)]
+    pub lines: Vec<Lines>,
     #[serde(flatten)]
     others: BTreeMap<String, IgnoredAny>,
 }
@@ -67,6 +73,16 @@ fn case(line: &str) -> Result<Case> {
         return Err(Error::invalid(format!("unknown field `{field}`; a case has {}", FIELDS.join(", "))));
     }
     case.relevant = case.relevant.iter().map(|path| as_in_git(path)).collect::<BTreeSet<_>>().into_iter().collect();
+    for (path, first, last) in &mut case.lines {
+        *path = as_in_git(path);
+        if !case.relevant.contains(path) {
+            return Err(Error::invalid(format!("`lines` names `{path}`, which is not in `relevant`")));
+        } else if !(1..=*last).contains(first) {
+            return Err(Error::invalid(format!("`lines` has {first} to {last}; lines count from 1, first to last")));
+        }
+    }
+    let lines = case.lines.iter().map(|(_, first, last)| u64::from(last - first) + 1).sum();
+    within("the number of lines in `lines`", lines, 0..=MAX_LINES)?;
     if case.relevant.is_empty() { Err(Error::invalid("`relevant` names no path")) } else { Ok(case) }
 }
 

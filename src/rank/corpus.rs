@@ -102,6 +102,17 @@ impl Catalog {
         self.chunks[chunk as usize].file as usize
     }
 
+    pub(super) fn count_by_file(&self, postings: &[Posting]) -> Vec<(usize, u32)> {
+        let by_file = postings.chunk_by(|a, b| self.file_of(a.chunk) == self.file_of(b.chunk));
+        by_file.map(|run| (self.file_of(run[0].chunk), run.iter().map(|posting| posting.count).sum())).collect()
+    }
+
+    /// The file at each place where `names` holds this text.
+    pub(super) fn with_in_name(&self, text: &str) -> impl Iterator<Item = usize> {
+        let places = memchr::memmem::find_iter(self.names.as_bytes(), text);
+        places.map(|at| self.files.partition_point(|it| it.name_start as usize <= at) - 1)
+    }
+
     pub(super) fn span(&self, chunk: u32) -> Span {
         let file = &self.files[self.file_of(chunk)];
         file.layout.chunks[(chunk - file.first_chunk) as usize].span

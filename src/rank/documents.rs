@@ -75,7 +75,7 @@ fn most_promising(question: &Question, documents: &[Document]) -> Vec<usize> {
         let name = path.rsplit('/').next().unwrap_or_default();
         let in_trace = question.frames.iter().any(|frame| frame.path.ends_with(name));
         let role = Role::of(path, "");
-        let prior = if role == Role::Source || question.roles.contains(&role) { 1.0 } else { 0.7 };
+        let prior = if role == Role::Source || question.wanted.has(role) { 1.0 } else { 0.7 };
         (in_trace, (matches.sum::<f32>() * prior * 1000.0) as u32)
     };
     let mut order: Vec<_> = (0..documents.len()).collect();

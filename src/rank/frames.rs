@@ -1,5 +1,6 @@
 //! Finds the chunks at a stack trace's frames, whatever folder the trace's machine kept the code in.
 
+use super::Question;
 use super::analysis::Field;
 use super::corpus::Corpus;
 use crate::report::Result;
@@ -7,15 +8,15 @@ use crate::text::forms::plain;
 use crate::text::trace::Frame;
 
 /// The chunks of the frames that are in this corpus, innermost first, each once.
-pub fn locate(corpus: &impl Corpus, frames: &[Frame]) -> Result<Vec<u32>> {
+pub fn locate(corpus: &impl Corpus, question: &Question) -> Result<Vec<u32>> {
     let mut found = Vec::new();
-    for frame in frames {
-        found.extend(chunk_at(corpus, frame)?.filter(|chunk| !found.contains(chunk)));
+    for frame in &question.frames {
+        found.extend(chunk_at(corpus, question, frame)?.filter(|chunk| !found.contains(chunk)));
     }
     Ok(found)
 }
 
-fn chunk_at(corpus: &impl Corpus, frame: &Frame) -> Result<Option<u32>> {
+fn chunk_at(corpus: &impl Corpus, question: &Question, frame: &Frame) -> Result<Option<u32>> {
     let catalog = corpus.catalog();
     let function = frame.function.as_deref().map(str::to_lowercase);
     let chunks_with = |field| -> Result<Vec<u32>> {
@@ -39,7 +40,7 @@ fn chunk_at(corpus: &impl Corpus, frame: &Frame) -> Result<Option<u32>> {
         // Other packages have files of the same names, so their frames need more than a name in common.
         let is_ours = match (frame.is_runtime(), frame.is_dependency()) {
             // A Java frame spells its package, which its file's folders repeat.
-            _ if frame.path.ends_with(".java") => shared == theirs.len(),
+            _ if frame.path.ends_with(".java") && function.is_some() => shared == theirs.len(),
             (true, _) => shared >= 3,
             (_, true) => {
                 shared >= 3 || ((shared == 2 || is_whole) && named.is_some()) || (shared == 2 && !is_common(theirs[1]))
@@ -48,7 +49,15 @@ fn chunk_at(corpus: &impl Corpus, frame: &Frame) -> Result<Option<u32>> {
         };
         // The trace may come from another version, in which the function had other lines.
         let confirmed = at_line.filter(|chunk| defining.contains(chunk) || inside.contains(chunk));
-        let fit = (shared, confirmed.is_some(), named.is_some(), std::cmp::Reverse(file.path.len()));
+        let is_near = question.is_near(&file.path);
+        let fit = (
+            shared,
+            is_near,
+            confirmed.is_some(),
+            named.is_some(),
+            at_line.is_some(),
+            std::cmp::Reverse(file.path.len()),
+        );
         if let Some(chunk) = confirmed.or(named).or(at_line).filter(|_| is_ours) {
             best = best.max(Some((fit, chunk)));
         }

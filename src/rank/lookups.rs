@@ -52,8 +52,11 @@ pub fn lookups(question: &Question) -> Vec<Lookup> {
     }
     for frame in question.frames.iter().filter(|frame| !frame.is_runtime()).take(MAX_FRAMES) {
         if let Some(name) = terms::of(title(&frame.path).1).split_terminator(' ').next() {
-            add(Field::File, name, DECISIVE);
+            add(Field::File, name, if question.is_trace { DECISIVE } else { 1.0 });
         }
+    }
+    for name in question.paths.iter().filter(|path| path.ending.is_some()).filter_map(|path| path.names.last()) {
+        add(Field::File, &terms::whole(name), 1.0);
     }
     found
 }

@@ -1,21 +1,32 @@
 //! Scores text against a question. `docs/ranking.md` explains the signals.
 //!
 //! A file becomes an [`Analysis`]. Analyses make a [`Corpus`], on disk for a snapshot or in memory for a few documents,
-//! and [`search`] ranks any corpus in the same way.
+//! and [`search`] ranks any corpus in the same way: a [`Question`] is read into clues, the `by_` modules turn those into
+//! signals, and `select` makes hits of the chunks with the highest sums.
 
 mod analysis;
+mod by_links;
+mod by_names;
+mod by_terms;
+mod clues;
 mod corpus;
 mod documents;
 mod excerpt;
+pub mod fit;
 mod frames;
 mod lookups;
 mod meaning;
+mod phrases;
 mod prior;
 mod question;
 mod score;
 mod select;
+mod sheet;
 mod texts;
 mod vocabulary;
+mod wanted;
+mod weights;
+mod words;
 
 use std::collections::BTreeMap;
 
@@ -28,6 +39,7 @@ pub use meaning::{Meaning, Spread, weakness};
 pub use question::Question;
 pub use select::{search, search_by_meaning};
 pub use texts::Texts;
+pub use weights::Signal;
 
 use crate::text::Masked;
 

@@ -1,129 +1,87 @@
-//! A question, read once: its terms, the names in it, its phrases, and its stack trace if it is one.
+//! A question, read once. It may be a few words, a name, a stack trace or a whole issue.
 
 use std::sync::Arc;
 
-use super::vocabulary::{asks_for_guidance, asks_for_history, is_stop_word, is_vague, role_asked_by};
+use super::clues::{self, MAX_TERMS, Path, Phrases, Symbol, Term};
+use super::wanted::{Form, Wanted};
+use super::words::{Word, most_telling, words};
 use crate::text::Masked;
 use crate::text::forms::plain;
-use crate::text::role::Role;
-use crate::text::terms::{self, is_cjk};
-use crate::text::trace::{self, Frame};
+use crate::text::issue::{self, Part};
+use crate::text::terms::is_cjk;
+use crate::text::trace::{self, Frame, Trace};
 
-/// These bound the work of one search.
-const MAX_WORDS: usize = 1000;
-const MAX_TERMS: usize = 96;
-const MAX_SYMBOLS: usize = 12;
-const MAX_PHRASES: usize = 32;
 /// How many of a trace's innermost functions join its message as search words.
 const TRACE_FUNCTIONS: usize = 3;
-
-/// What a term counts for, where a plain word counts 1.
-const VAGUE: f32 = 0.3;
-const IDENTIFIER_PART: f32 = 0.9;
-const CJK_CHARACTER: f32 = 0.3;
-const JOINED_WORDS: f32 = 0.6;
-const ABBREVIATION: f32 = 0.3;
-/// What the `parser` of `parser: fix a crash` counts for in a path.
-const TOPIC: f32 = 2.0;
-/// How sure it is that a capitalised word is a name in the code.
-const CAPITALISED: f32 = 0.4;
+/// With no more words of prose around it, a trace is the whole question.
+const MAX_WORDS_AROUND_TRACE: usize = 20;
 /// What the words from before a follow-up count for: each at most, and all together.
 const EARLIER: (f32, f32) = (0.6, 1.5);
 
 #[derive(Debug, Clone)]
-pub struct Question(Arc<Reading>);
+pub struct Question {
+    reading: Arc<Reading>,
+    /// The folder or file whose hits come first.
+    focus: Option<Arc<str>>,
+    pub(super) is_in_depth: bool,
+}
 
 #[derive(Debug, Default)]
 pub struct Reading {
     pub(super) terms: Vec<Term>,
     pub(super) symbols: Vec<Symbol>,
-    /// Each two neighbouring words with what stands between them, in ASCII lower case.
-    pub(super) phrases: Vec<String>,
+    pub(super) paths: Vec<Path>,
+    pub(super) phrases: Phrases,
     pub(super) frames: Vec<Frame>,
-    /// The kinds of file that it asks for.
-    pub(super) roles: Vec<Role>,
+    pub(super) wanted: Wanted,
     /// It is a name and nothing else.
     pub(super) is_symbol: bool,
-    pub(super) asks_for_history: bool,
+    /// It has frames and little else, so they come first.
+    pub(super) is_trace: bool,
+    is_report: bool,
     message: Option<String>,
     search_terms: Vec<String>,
 }
 
-#[derive(Debug)]
-pub(super) struct Term {
-    pub text: String,
-    pub weight: f32,
-    /// It is another way to write the question's words, so a chunk loses nothing by lacking it.
-    pub is_variant: bool,
-    /// What its match in a path counts for, relative to `weight`.
-    pub in_path: f32,
-}
-
-#[derive(Debug)]
-pub(super) struct Symbol {
-    pub name: String,
-    /// The `Cart` of `Cart.pay`, in lower case.
-    pub owner: Option<String>,
-    pub certainty: f32,
-}
-
-/// A word of the question, with the text around it.
-struct Word<'a> {
-    text: &'a str,
-    lower: String,
-    before: &'a str,
-    after: &'a str,
-}
-
 impl Question {
     pub fn new(text: &Masked) -> Self {
-        // Copied text can hold a terminal's colour codes.
-        let text = text.map(|text| plain(&anstream::adapter::strip_str(text).to_string()).into());
-        let text = &*text.without_masks();
-        let trace = trace::parse(text);
-        let mut subject = text.trim().to_owned();
-        if !trace.frames.is_empty() {
-            let functions =
-                trace.frames.iter().filter(|frame| !frame.is_runtime()).filter_map(|it| it.function.as_deref());
-            let lines: Vec<_> = trace.message.as_deref().into_iter().chain(functions.take(TRACE_FUNCTIONS)).collect();
-            if !lines.is_empty() {
-                subject = lines.join("\n");
-            }
-        }
-        let word = |(at, text): (usize, _)| {
-            let (before, after) = (&subject[..at], &subject[at + str::len(text)..]);
-            Word { text, lower: text.to_lowercase(), before, after }
-        };
-        let words: Vec<_> = terms::words(&subject).take(MAX_WORDS).map(word).collect();
-        let is_symbol = !subject.contains(char::is_whitespace) && !subject.contains(is_cjk);
-        let mut roles: Vec<_> = words.iter().filter_map(|word| role_asked_by(&word.lower)).collect();
-        if asks_for_guidance(&subject.to_lowercase()) {
-            roles.extend([Role::Docs, Role::Example]);
-        }
-        Self(Arc::new(Reading {
-            terms: weigh(&words),
-            symbols: symbols(&words, is_symbol),
-            phrases: phrases(&words),
-            search_terms: most_telling(&words),
-            frames: trace.frames,
-            message: trace.message,
-            asks_for_history: words.iter().any(|word| asks_for_history(&word.lower)),
-            roles,
-            is_symbol,
-        }))
+        Self::of(Reading::of(text))
+    }
+
+    fn of(reading: Reading) -> Self {
+        Self { reading: Arc::new(reading), focus: None, is_in_depth: false }
     }
 
     /// For a follow-up. The `earlier` words count for less than two of its own, so it can still change the subject.
     pub fn following(text: &Masked, earlier: &Masked) -> Self {
-        let read = |text| Arc::into_inner(Self::new(text).0).expect("nobody else holds it");
-        let (mut own, mut earlier) = (read(text), read(earlier).terms);
+        let (mut own, mut earlier) = (Reading::of(text), Reading::of(earlier).terms);
         earlier.retain(|term| !term.is_variant && own.terms.iter().all(|it| it.text != term.text));
         let share = EARLIER.0.min(EARLIER.1 / earlier.iter().map(|term| term.weight).sum::<f32>());
         own.terms.extend(earlier.into_iter().map(|term| Term { weight: term.weight * share, ..term }));
-        Self(Arc::new(own))
+        Self::of(own)
     }
 
-    /// The words as written, most telling first. For a trace, those of its message and its innermost frames.
+    /// What is at `path`, or under it, comes first. The rest is still searched.
+    pub fn near(&self, path: &str) -> Self {
+        Self { focus: (!path.is_empty()).then(|| path.trim_end_matches('/').into()), ..self.clone() }
+    }
+
+    /// With more chunks of the best files, for a judge who will tell which of them has the answer.
+    pub fn in_depth(&self) -> Self {
+        Self { is_in_depth: true, ..self.clone() }
+    }
+
+    pub(super) fn is_near(&self, path: &str) -> bool {
+        let rest = self.focus.as_deref().and_then(|focus| path.strip_prefix(focus));
+        rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+
+    /// Whether it has more than a title, as an issue, a commit's message or a log has.
+    pub fn is_report(&self) -> bool {
+        self.is_report
+    }
+
+    /// The words as written, most telling first. Those of a report are from its title, its error and its innermost frames.
     pub fn search_terms(&self) -> Vec<String> {
         self.search_terms.clone()
     }
@@ -137,132 +95,60 @@ impl std::ops::Deref for Question {
     type Target = Reading;
 
     fn deref(&self) -> &Reading {
-        &self.0
+        &self.reading
     }
 }
 
-impl Word<'_> {
-    /// Whether it is spelt or punctuated as code.
-    fn is_code(&self) -> bool {
-        self.text.contains('_')
-            || terms::parts(self.text).len() > 1
-            || (self.after.starts_with('(') && !self.is_topic())
-            || (self.before.ends_with('`') && self.after.starts_with('`'))
-            || self.owner().is_some()
-    }
+impl Reading {
+    fn of(text: &Masked) -> Self {
+        // Copied text can hold a terminal's colour codes.
+        let text = text.map(|text| unescaped(&plain(&anstream::adapter::strip_str(text).to_string())));
+        let text = &*text.without_masks();
+        let (Trace { frames, message }, mut lines) = (trace::parse(text), issue::parts(text));
+        let said = lines.iter().filter(|(part, _)| matches!(part, Part::Title | Part::Prose));
+        let said: usize = said.map(|(_, line)| line.split_whitespace().count()).sum();
+        let is_trace = !frames.is_empty() && (said <= MAX_WORDS_AROUND_TRACE || lines.len() == 1);
+        let functions = frames.iter().filter(|frame| !frame.is_runtime()).filter_map(|it| it.function.clone());
+        let error: Vec<_> = message.clone().into_iter().chain(functions.take(TRACE_FUNCTIONS)).collect();
+        let has_title = lines.iter().any(|(part, _)| *part == Part::Title);
+        if is_trace || !has_title {
+            let first = lines.iter().find(|(part, _)| *part == Part::Prose).unwrap_or(&lines[0]);
+            let title = if error.is_empty() && !has_title { vec![first.1.clone()] } else { error };
+            lines.splice(..0, title.into_iter().map(|line| (Part::Title, line)));
+        }
+        let is_report = lines.iter().any(|(part, _)| *part != Part::Title);
+        let is_symbol = frames.is_empty() && !text.trim().contains(|it: char| it.is_whitespace() || is_cjk(it));
 
-    /// Whether it is in the label that opens a subject such as `parser: ...` or `fix(parser): ...`.
-    fn is_topic(&self) -> bool {
-        !self.before.contains(' ') && self.after.split_once(' ').is_some_and(|(label, _)| label.ends_with(':'))
-    }
-
-    fn owner(&self) -> Option<&str> {
-        let before = ["::", "->", ".", "#"].iter().find_map(|mark| self.before.strip_suffix(mark))?;
-        let owner = before.rsplit(|it: char| !it.is_alphanumeric() && it != '_').next()?;
-        (!owner.is_empty() && !self.text.starts_with(char::is_numeric)).then_some(owner)
-    }
-
-    fn is_capitalised(&self) -> bool {
-        self.text.starts_with(char::is_uppercase) && !self.is_filler() && !is_vague(&self.lower)
-    }
-
-    fn is_filler(&self) -> bool {
-        is_stop_word(&self.lower) && !self.is_code()
-    }
-
-    /// What stands between it and the word after it.
-    fn gap(&self, next: &Self) -> &str {
-        &next.before[self.before.len() + self.text.len()..]
+        let all = words(&lines);
+        let title: Vec<&Word> = all.iter().filter(|word| word.part == Part::Title).collect();
+        let named = if title.is_empty() { all.iter().collect() } else { title.clone() };
+        let (mut terms, wanted) = (clues::terms(&all, is_report), Wanted::of(&title));
+        if wanted.form == Form::Upkeep {
+            // Such a page goes by this name, whichever of its subjects is asked about.
+            terms.extend(clues::terms(&words(&[(Part::Title, "contributing".into())]), false).into_iter().take(1));
+        }
+        Self {
+            terms,
+            symbols: clues::symbols(&all, is_symbol, is_report),
+            paths: clues::paths(&lines),
+            phrases: clues::phrases(&lines, &all, message.as_deref()),
+            wanted,
+            search_terms: most_telling(&named, MAX_TERMS),
+            frames,
+            message,
+            is_symbol,
+            is_report,
+            is_trace,
+        }
     }
 }
 
-fn weigh(words: &[Word]) -> Vec<Term> {
-    let mut found: Vec<Term> = Vec::new();
-    let mut add = |text: &str, weight: f32, is_variant: bool| {
-        if let Some(term) = found.iter_mut().find(|it| it.text == text) {
-            (term.weight, term.is_variant) = (term.weight.max(weight), term.is_variant && is_variant);
-        } else if found.len() < 4 * MAX_TERMS {
-            found.push(Term { text: text.into(), weight, is_variant, in_path: 1.0 });
-        }
-    };
-    let is_all_filler = words.iter().all(Word::is_filler);
-    for word in words.iter().filter(|word| is_all_filler || !word.is_filler()) {
-        let weight = if is_vague(&word.lower) && !word.is_code() { VAGUE } else { 1.0 };
-        for (index, term) in terms::of(word.text).split_terminator(' ').take(MAX_TERMS).enumerate() {
-            let share = match term.starts_with(is_cjk) {
-                true if term.chars().count() == 1 => CJK_CHARACTER,
-                false if index > 0 => IDENTIFIER_PART,
-                _ => 1.0,
-            };
-            add(term, weight * share, false);
-        }
-        if word.lower.is_ascii() && !word.is_code() && !is_vague(&word.lower) {
-            for length in (3..=6).filter(|length| length + 3 <= word.lower.len()) {
-                add(&word.lower[..length], ABBREVIATION, true);
-            }
-        }
+/// A trace copied from a JSON log has its line ends and quotes escaped.
+fn unescaped(text: &str) -> String {
+    if text.contains('\n') || text.matches("\\n").count() < 2 {
+        return text.into();
     }
-    for pair in words.windows(2).take(MAX_TERMS) {
-        if matches!(pair[0].gap(&pair[1]), " " | "-" | "." | "/") && !pair.iter().all(Word::is_filler) {
-            add(&terms::whole(&format!("{}{}", pair[0].text, pair[1].text)), JOINED_WORDS, true);
-        }
-    }
-    for word in words.iter().take_while(|word| word.is_topic()).filter(|word| !is_vague(&word.lower)) {
-        let term = terms::whole(word.text);
-        found.iter_mut().filter(|it| it.text == term).for_each(|it| it.in_path = TOPIC);
-    }
-    found.sort_by(|a, b| a.is_variant.cmp(&b.is_variant).then(b.weight.total_cmp(&a.weight)));
-    found.truncate(MAX_TERMS);
-    found
-}
-
-fn symbols(words: &[Word], is_symbol: bool) -> Vec<Symbol> {
-    let mut found: Vec<Symbol> = Vec::new();
-    for (index, word) in words.iter().enumerate() {
-        let is_owner = words.get(index + 1).is_some_and(|next| next.owner().is_some());
-        let certainty = match () {
-            // The `req` of `req.ip` is a variable, and its definition says nothing of `ip`.
-            () if is_owner && !word.is_capitalised() && !word.is_code() => continue,
-            () if is_owner => CAPITALISED,
-            () if is_symbol || word.is_code() => 1.0,
-            () if word.is_capitalised() => CAPITALISED,
-            () => continue,
-        };
-        if found.len() < MAX_TERMS && found.iter().all(|symbol| symbol.name != word.text) {
-            found.push(Symbol { name: word.text.into(), owner: word.owner().map(str::to_lowercase), certainty });
-        }
-    }
-    found.sort_by(|a, b| b.certainty.total_cmp(&a.certainty));
-    found.truncate(MAX_SYMBOLS);
-    found
-}
-
-fn phrases(words: &[Word]) -> Vec<String> {
-    let close = words.windows(2).filter(|pair| pair[0].gap(&pair[1]).len() <= 3);
-    let phrase = |pair: &[Word]| [pair[0].text, pair[0].gap(&pair[1]), pair[1].text].concat().to_ascii_lowercase();
-    close.map(phrase).filter(|phrase| !phrase.contains('\n')).take(MAX_PHRASES).collect()
-}
-
-/// With no index to say which words are rare, their form has to: code, then names, then long words.
-fn most_telling(words: &[Word]) -> Vec<String> {
-    let mut telling: Vec<_> =
-        words.iter().filter(|word| !word.is_filler() && word.text.contains(char::is_alphanumeric)).collect();
-    if telling.is_empty() {
-        telling.extend(words);
-    }
-    telling.sort_by_cached_key(|word| {
-        let class = match () {
-            () if !word.text.contains(char::is_alphabetic) || word.text.len() == 1 => 0,
-            () if word.text.contains('_') || terms::parts(word.text).len() > 1 => 5,
-            () if word.is_code() => 4,
-            () if is_vague(&word.lower) => 1,
-            () if word.is_capitalised() && !word.before.is_empty() => 3,
-            () => 2,
-        };
-        std::cmp::Reverse((class, word.text.len().min(8)))
-    });
-    let mut seen = std::collections::HashSet::new();
-    telling.into_iter().filter(|word| seen.insert(&word.lower)).take(MAX_TERMS).map(|word| word.text.into()).collect()
+    text.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"")
 }
 
 #[cfg(test)]

@@ -1,28 +1,28 @@
 //! From scored chunks to hits: a closer look at the best, a spread over files, and neighbours merged.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::RangeInclusive;
 
-use memchr::memmem::Finder;
+use strum::VariantArray;
 
 use super::corpus::{Catalog, Corpus};
+use super::phrases::{self, Reader};
 use super::score::Scores;
+use super::weights::Signal;
 use super::{Hit, Meaning, Question, frames};
 use crate::report::Result;
-use crate::text::forms::plain;
 use crate::text::role::Role;
 use crate::text::{Filter, Masked};
 
 /// How many of the best chunks are read for the question's phrases.
 const READ_CHUNKS: usize = 24;
-const PHRASE_PLACES: usize = 8;
-/// What the question's phrases add, and what more if they stand in a string.
-const PHRASE: f32 = 0.15;
-const QUOTE: f32 = 3.0;
 /// What is left of a score after a better file of the same kind, for kinds that were not asked for.
-const SAME_KIND: f32 = 0.8;
-/// What is left of a score after one better hit in the same file.
-const REPEAT: f32 = 0.45;
+const SAME_KIND: f32 = 0.7;
+/// What is left of a score after one better hit in the same file, and after many. A report is about one place, and
+/// says less about which lines of it.
+const REPEAT: (f32, f32) = (0.45, 0.42);
+const REPEAT_IN_REPORT: (f32, f32) = (0.65, 0.5);
+const REPEAT_IN_DEPTH: (f32, f32) = (0.8, 0.65);
 /// A neighbour joins a hit if it matches at least this well, relative to the hit.
 const NEIGHBOUR: f32 = 0.8;
 const MAX_HIT_BYTES: usize = 4000;
@@ -37,7 +37,8 @@ const BELOW_FRAMES: f32 = 0.95;
 struct Candidate {
     chunk: u32,
     total: f32,
-    phrase: f32,
+    /// The values of [`phrases::SIGNALS`].
+    read: [f32; 3],
     meaning: Option<f32>,
     repeat: f32,
     /// Its place among the trace's frames.
@@ -68,20 +69,25 @@ pub(super) fn ranked(
     per_file: usize,
 ) -> Result<Vec<(usize, Hit)>> {
     let catalog = corpus.catalog();
-    let scores = Scores::new(corpus, question)?;
+    let at_frames = frames::locate(corpus, question)?;
+    let scores = Scores::new(corpus, question, &at_frames)?;
     let is_wanted = |file: &usize| scores.has_match(*file) && filter.allows(&catalog.files[*file].path);
     let files: Vec<_> = (0..catalog.files.len()).filter(is_wanted).collect();
     let mut candidates = shortlist(catalog, &scores, &files, limit);
-    if !question.phrases.is_empty() {
-        let read = READ_CHUNKS + add_wordings(catalog, &scores, &files, &mut candidates);
-        add_phrases(corpus, question, &scores, candidates.iter_mut().take(read))?;
+    if let Some(reader) = Reader::new(question) {
+        let worth_reading = worth_reading(catalog, question, &scores, &files, &mut candidates);
+        for candidate in candidates.iter_mut().filter(|it| worth_reading.contains(&it.chunk)) {
+            let file = catalog.file_of(candidate.chunk);
+            candidate.read = reader.read(corpus.text(file, catalog.span(candidate.chunk).bytes())?);
+            candidate.total += candidate.read.iter().sum::<f32>() * scores.prior(file);
+        }
         candidates.sort_unstable_by(best_first);
     }
     if let Some(meaning) = meaning {
         candidates = with_meaning(catalog, &scores, meaning, filter, &candidates, limit);
     }
 
-    let at_frames = frames::locate(corpus, &question.frames)?.into_iter();
+    let at_frames = at_frames.into_iter().filter(|_| question.is_trace);
     let at_frames = at_frames.filter(|chunk| filter.allows(&catalog.files[catalog.file_of(*chunk)].path));
     let at_frames =
         at_frames.enumerate().map(|(place, chunk)| Candidate { frame: Some(place), ..Candidate::new(chunk, 0.0) });
@@ -111,7 +117,7 @@ pub(super) fn ranked(
 
 impl Candidate {
     fn new(chunk: u32, total: f32) -> Self {
-        Self { chunk, total, phrase: 0.0, meaning: None, repeat: 1.0, frame: None }
+        Self { chunk, total, read: [0.0; 3], meaning: None, repeat: 1.0, frame: None }
     }
 
     fn score(&self) -> f32 {
@@ -140,24 +146,27 @@ fn shortlist(catalog: &Catalog, scores: &Scores, files: &[usize], limit: usize) 
     chunks
 }
 
-/// Moves to the front, or adds, the chunks whose own text matches best: a message is often written in a file that is
-/// about something else. Returns how many there are.
-fn add_wordings(catalog: &Catalog, scores: &Scores, files: &[usize], candidates: &mut Vec<Candidate>) -> usize {
+/// The chunks that would be shown first, and those whose own text matches best: a message is often written in a file
+/// that is about something else. The latter are added to the candidates.
+fn worth_reading(
+    catalog: &Catalog,
+    question: &Question,
+    scores: &Scores,
+    files: &[usize],
+    candidates: &mut Vec<Candidate>,
+) -> Vec<u32> {
+    let first = spread(catalog, question, candidates.clone(), usize::MAX);
     let closest = |file: &usize| {
         let (chunk, text) = scores.best_text(*file)?;
         Some(Candidate::new(chunk, text * scores.prior(*file)))
     };
-    let mut wordings = best(files.iter().filter_map(closest), READ_CHUNKS);
-    wordings.retain(|it| candidates.iter().take(READ_CHUNKS).all(|read| read.chunk != it.chunk));
-    for wording in &mut wordings {
-        let file = catalog.file_of(wording.chunk);
-        let sum = scores.matches(file).find(|(chunk, _)| *chunk == wording.chunk).map_or(0.0, |(_, sum)| sum);
-        wording.total = sum * scores.prior(file);
+    let wordings = best(files.iter().filter_map(closest), READ_CHUNKS);
+    for &Candidate { chunk, .. } in &wordings {
+        if candidates.iter().all(|known| known.chunk != chunk) {
+            candidates.push(Candidate::new(chunk, scores.sum(chunk) * scores.prior(catalog.file_of(chunk))));
+        }
     }
-    candidates.retain(|it| wordings.iter().all(|wording| wording.chunk != it.chunk));
-    let added = wordings.len();
-    candidates.splice(..0, wordings);
-    added
+    first.iter().take(READ_CHUNKS).chain(&wordings).map(|it| it.chunk).collect()
 }
 
 /// The best of all the chunks that words found or that are near in meaning, best first.
@@ -196,47 +205,19 @@ fn best(candidates: impl Iterator<Item = Candidate>, count: usize) -> Vec<Candid
     candidates
 }
 
-/// Rewards words that stand together as they do in the question. A run of them inside a string is where a message is
-/// written.
-fn add_phrases<'a>(
-    corpus: &impl Corpus,
-    question: &Question,
-    scores: &Scores,
-    candidates: impl Iterator<Item = &'a mut Candidate>,
-) -> Result<()> {
-    let catalog = corpus.catalog();
-    let phrases: Vec<_> = question.phrases.iter().map(Finder::new).collect();
-    for candidate in candidates {
-        let file = catalog.file_of(candidate.chunk);
-        let text = plain(corpus.text(file, catalog.span(candidate.chunk).bytes())?).to_ascii_lowercase();
-        let look = |phrase: &Finder| {
-            let places = phrase.find_iter(text.as_bytes()).take(PHRASE_PLACES);
-            places.map(|at| question.error_message().is_some() || is_in_string(&text[..at])).max()
-        };
-        let found: Vec<Option<bool>> = phrases.iter().map(look).collect();
-        let share = |count: usize| count as f32 / phrases.len().max(3) as f32;
-        let quoted = found.windows(2).filter(|pair| *pair == [Some(true); 2]).count();
-        candidate.phrase = PHRASE * share(found.iter().flatten().count()) + QUOTE * share(quoted).powi(2);
-        candidate.total += candidate.phrase * scores.prior(file);
-    }
-    Ok(())
-}
-
-/// Whether a quotation mark is open at the end of the text's last line.
-fn is_in_string(before: &str) -> bool {
-    let line = before.rsplit('\n').next().unwrap_or_default();
-    ['"', '\'', '`'].iter().any(|mark| line.matches(*mark).count() % 2 == 1)
-}
-
 /// Lowers each chunk for the better ones like it, so that neither one file nor the tests or docs fill the list.
 fn spread(catalog: &Catalog, question: &Question, mut candidates: Vec<Candidate>, per_file: usize) -> Vec<Candidate> {
     let (mut seen, mut best_of_kind) = (vec![0_usize; catalog.files.len()], HashMap::new());
+    let (once, often) = match (question.is_in_depth, question.is_report()) {
+        (true, _) => REPEAT_IN_DEPTH,
+        (_, true) => REPEAT_IN_REPORT,
+        _ => REPEAT,
+    };
     candidates.retain_mut(|candidate| {
         let file = catalog.file_of(candidate.chunk);
         let (earlier, role) = (&mut seen[file], catalog.files[file].role);
-        candidate.repeat = 1.0 / (1.0 + *earlier as f32 * (1.0 / REPEAT - 1.0));
-        if role != Role::Source && !question.roles.contains(&role) && *best_of_kind.entry(role).or_insert(file) != file
-        {
+        candidate.repeat = if *earlier == 0 { 1.0 } else { often + (once - often) / *earlier as f32 };
+        if role != Role::Source && !question.wanted.has(role) && *best_of_kind.entry(role).or_insert(file) != file {
             candidate.repeat *= SAME_KIND;
         }
         candidate.total *= candidate.repeat;
@@ -294,8 +275,10 @@ fn hit(
     let number = catalog.file_of(candidate.chunk);
     let (file, first, last) = (&catalog.files[number], catalog.span(*chunks.start()), catalog.span(*chunks.end()));
     let text = corpus.text(number, first.bytes().start..last.bytes().end)?;
-    let mut signals = scores.explain(candidate.chunk);
-    signals.extend([("phrase", candidate.phrase), ("repeat", candidate.repeat)]);
+    let mut added = scores.signals(candidate.chunk);
+    phrases::SIGNALS.into_iter().zip(candidate.read).for_each(|(signal, value)| added[signal as usize] = value);
+    let mut signals: BTreeMap<_, _> = Signal::VARIANTS.iter().map(|signal| signal.name()).zip(added).collect();
+    signals.extend([("role", scores.prior(number)), ("repeat", candidate.repeat)]);
     signals.extend(candidate.meaning.map(|meaning| ("meaning", meaning)));
     signals.extend(candidate.frame.map(|place| ("frame", place as f32 + 1.0)));
     let hit = Hit {

@@ -3,6 +3,7 @@
 pub mod content;
 mod filter;
 pub mod forms;
+pub mod issue;
 pub mod json;
 pub mod language;
 pub mod markdown;

@@ -1,6 +1,7 @@
 //! The terms under which text is indexed and searched. Files and questions go through the same steps.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
@@ -11,6 +12,12 @@ use super::forms::{is_attached, plain};
 const MAX_WORD_BYTES: usize = 80;
 /// Stemming is slow and words repeat, so each thread remembers this many.
 const REMEMBERED_WORDS: usize = 20_000;
+/// The usual endings of nouns, adjectives and verbs in the Germanic, Romance and Slavic languages and in Turkish.
+const ENDINGS: &str = "a e i o u y n t x é ée ę ą ů en er es em et ar or ir as os ão ões al aux ais ado ada ido ida \
+    ern erna arna ene ia ie iu om ów ach ami ou ek ky ler lar leri ları";
+/// Those that Russian's stemmer leaves on Ukrainian, Bulgarian and Serbian words.
+const CYRILLIC_ENDINGS: &str = "а и і ї у я ь ів ою ення ень та те то ът ите ата";
+const SHORTEST_STEM: usize = 5;
 
 /// Chinese, Japanese and Korean, where spaces do not tell where a term ends.
 pub fn is_cjk(character: char) -> bool {
@@ -55,7 +62,25 @@ pub fn parts(word: &str) -> Vec<&str> {
 
 /// The term for a word taken whole, which is the same for `url_for`, `urlFor` and `URLFor`.
 pub fn whole(word: &str) -> String {
-    Stemmer::create(Algorithm::English).stem(&plain(word).replace('_', "").to_lowercase()).into_owned()
+    let word = plain(word).replace('_', "").to_lowercase();
+    let (language, word) = match word.chars().next_back().map_or(0, u32::from) {
+        0x370..=0x3FF => (Algorithm::Greek, word),
+        0x400..=0x4FF => (Algorithm::Russian, word.replace('ё', "е")),
+        0x600..=0x6FF => (Algorithm::Arabic, word),
+        0xB80..=0xBFF => (Algorithm::Tamil, word),
+        _ => (Algorithm::English, word),
+    };
+    Stemmer::create(language).stem(&word).into_owned()
+}
+
+/// The terms of a word in lower case with other endings. Its letters do not tell which language it is in, so it cannot be
+/// stemmed in that language when it is indexed.
+pub fn with_other_endings(word: &str) -> BTreeSet<String> {
+    let endings = if word.contains(|it| ('\u{400}'..='\u{4ff}').contains(&it)) { CYRILLIC_ENDINGS } else { ENDINGS };
+    let endings = || endings.split(' ').chain([""]);
+    let stems = endings().filter_map(|ending| word.strip_suffix(ending));
+    let stems = stems.filter(|stem| stem.chars().count() >= SHORTEST_STEM);
+    stems.flat_map(|stem| endings().map(move |ending| whole(&format!("{stem}{ending}")))).collect()
 }
 
 /// Appends the terms of `text` to `terms`, each followed by a space. An identifier gives itself and then its parts.
@@ -119,5 +144,17 @@ mod tests {
     #[test]
     fn cjk_gives_characters_and_pairs() {
         assert_eq!(of("用json请求。"), "用 json 请 请求 求 ");
+    }
+
+    #[test]
+    fn other_languages_lose_their_endings() {
+        for (one, other) in
+            [("доставки заказа", "доставка заказов"), ("παραγγελία", "παραγγελίες"), ("الطلبات", "طلبات")]
+        {
+            assert_eq!(of(one), of(other));
+        }
+        for (asked, written) in [("bestellung", "Bestellungen"), ("ordini", "ordine"), ("zamówienia", "zamówienie")] {
+            assert!(with_other_endings(asked).contains(&whole(written)), "{asked}");
+        }
     }
 }

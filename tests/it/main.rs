@@ -50,6 +50,7 @@ mod pull_request;
 mod ranking;
 mod reading;
 mod refusals;
+mod reports;
 mod reranker;
 mod retrieve;
 mod roles;

@@ -35,10 +35,39 @@ async fn what_would_score_wrongly_is_named_by_its_line() {
         (json!({"relevant": ".env"}), 2, "`.env` of local:demo is never searched"),
         (json!({"comit": "v1"}), 2, "unknown field `comit`"),
         (json!({"ref": "v1"}), 2, "unknown field `ref`"),
+        (json!({"lines": [["old.java", 1, 1]]}), 2, "`old.java`, which is not in `relevant`"),
+        (json!({"lines": [["src/a.py", 0, 1]]}), 2, "lines count from 1"),
         (json!({"id": "one"}), 2, "the same `id`"),
         (json!({"query": "late_fee Gebühr"}), 3, "not UTF-8"),
     ] {
         let (code, _, said) = score(changes).await;
         assert!(code == exit && said.contains("line 2") && said.contains(words), "{code} {said}");
     }
+}
+
+#[tokio::test]
+async fn a_suite_made_from_a_fix_is_scored_by_its_lines_and_can_be_fitted() {
+    let rest = "def other():\n    return 1\n".repeat(200);
+    let fees = |fee| format!("{rest}def late_fee():\n    return {fee}\n");
+    let (shop, github) = (folder(&[("fees.py", fees(1)), ("README.md", String::new())]), FakeGitHub::start().await);
+    for (fee, message) in [(1, "Start"), (2, "Fix the late fee (#7)\n\nSigned-off-by: Ann"), (3, "Fix a typo in a fee")]
+    {
+        std::fs::write(shop.path().join("fees.py"), fees(fee)).unwrap();
+        for arguments in [&["init"][..], &["add", "."], &["commit", "-m", message]] {
+            let mut git = std::process::Command::new("git");
+            git.args(["-c", "user.name=Ann", "-c", "user.email=ann@example.test", "-c", "commit.gpgsign=false"]);
+            assert!(git.args(arguments).current_dir(&shop).output().unwrap().status.success());
+        }
+    }
+    let home = folder::<&str>(&[]);
+    let sluice = || command(&github, home.path(), &[("local.shop", shop.path().to_str().unwrap())]);
+    let made = sluice().args(["fixes", "local:shop", "--min-words", "3"]).arg(shop.path()).output().await.unwrap();
+    let mut case: Value = serde_json::from_slice(&made.stdout).unwrap();
+    assert_eq!(json!([case["query"], case["lines"]]), json!(["Fix the late fee", [["fees.py", 402, 402]]]));
+
+    (case["commit"], case["lines"]) = (Value::Null, json!([["fees.py", 402, 402], ["fees.py", 1, 1]]));
+    std::fs::write(home.path().join("suite"), case.to_string()).unwrap();
+    let scored = sluice().args(["score", "--fit"]).arg(home.path().join("suite")).output().await.unwrap();
+    let printed = String::from_utf8(scored.stdout).unwrap();
+    assert!(printed.contains("1.000       0.500       0.500\n") && printed.contains("held out"), "{printed}");
 }

@@ -27,6 +27,7 @@ pub async fn in_named(services: &Services, cx: &RequestContext, plan: &Plan) -> 
 
 async fn in_one(services: &Services, cx: &RequestContext, plan: &Plan, reference: &Reference) -> Result<Gathered> {
     let (located, snapshot) = services.catalog.open(cx, reference).await?;
+    let plan = &Plan { question: plan.question.near(&located.path), ..plan.clone() };
     let mut gathered = in_snapshot::search(services, cx, plan, &located.origin, snapshot).await?;
     gathered.gaps.splice(..0, located.stale);
     gathered.snapshots[0].asked_ref = asked_ref(reference, &located.path);

@@ -15,6 +15,7 @@ use crate::text::{Filter, Masked};
 
 const MAX_REPOS: usize = 20;
 pub const MAX_CONTEXTS: usize = 100;
+pub const MAX_JUDGED: usize = 30;
 
 #[derive(Clone)]
 pub struct Plan {
@@ -37,6 +38,9 @@ pub struct Plan {
     pub are_sources_named: bool,
     pub terms: Terms,
     pub top_n: usize,
+    /// How many candidates a reranker will score, and whether a model will mark them.
+    pub reranked: usize,
+    pub is_judged: bool,
     pub max_tokens: Option<usize>,
     /// The globs of `filter`, as they were typed.
     pub paths: Vec<String>,
@@ -66,7 +70,8 @@ impl Plan {
         let is_public =
             repos.is_empty() && cx.caller.confined_to().is_none() && services.catalog.local(&cx.caller).is_empty();
         let (is_quick, has_web) = (request.is_quick_to_read(), services.web.is_some());
-        let read = move || Self::read(&request, repos, is_public, has_web);
+        let reranked = services.reranker.as_ref().map_or(0, |reranker| reranker.settings.candidates);
+        let read = move || Ok(Self { reranked, ..Self::read(&request, repos, is_public, has_web)? });
         if is_quick { read() } else { services.cpu.run(cx, read).await? }
     }
 
@@ -83,6 +88,8 @@ impl Plan {
             filter: Filter::new(&request.paths, &request.languages)?,
             top_n: within("`top_n`", request.top_n.unwrap_or(4), 1..=MAX_CONTEXTS)?,
             max_tokens: request.max_tokens.map(|most| within("`max_tokens`", most, 1..=usize::MAX)).transpose()?,
+            reranked: 0,
+            is_judged: false,
             paths: request.paths.clone(),
             explain: request.explain,
             sources: sources(request, &repos, is_public && has_web),
@@ -112,7 +119,7 @@ impl Plan {
 
     /// How many contexts a source should offer, so that enough are left when duplicates are gone.
     pub fn candidates(&self) -> usize {
-        self.top_n + 10
+        self.top_n.max(self.reranked).max(if self.is_judged { MAX_JUDGED } else { 0 }) + 10
     }
 
     pub fn links(&self) -> impl Iterator<Item = &Link> {

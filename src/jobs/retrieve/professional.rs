@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::pack::choose;
+use super::plan::MAX_JUDGED;
 use super::rerank::blend;
 use super::{Context, Findings, Plan, find};
 use crate::jobs::Services;
@@ -27,7 +28,6 @@ const MAX_WORDS: usize = 5;
 const MAX_SYMBOLS: usize = 6;
 const MAX_RESTATED_CHARS: usize = 500;
 
-const MAX_JUDGED: usize = 30;
 const EXCERPT_TOKENS: std::ops::RangeInclusive<usize> = 60..=400;
 /// For a candidate's fence, its number in the schema and a line about where it is from.
 const LABEL_TOKENS: usize = 60;
@@ -121,10 +121,12 @@ fn question_line(plan: &Plan, max_tokens: usize) -> String {
 impl Advice {
     /// The question's own words stay, for ranking and as the last search to try, so poor advice costs little.
     fn apply(self, simple: &Plan) -> Plan {
-        let mut plan = simple.clone();
+        let mut plan = Plan { is_judged: true, ..simple.clone() };
         let restated = format!("{:.MAX_RESTATED_CHARS$}", self.question.trim());
         let symbols: Vec<_> = self.symbols.iter().flat_map(|symbol| words(symbol)).take(MAX_SYMBOLS).collect();
-        plan.advice = format!("\n{restated}\n{}", symbols.join(" "));
+        // On lines of their own, they would make a short question read as a report.
+        let gap = if plan.query.contains('\n') { '\n' } else { ' ' };
+        plan.advice = format!("{gap}{restated}{gap}{}", symbols.join(" "));
         plan.question = plan.question_without(0..0);
         // A question about private code may quote it, and the model draws out its names. The web hears only what was typed.
         if plan.is_public && !restated.is_empty() {
@@ -169,7 +171,7 @@ async fn judge(
     let (plan, limit) = (plan.clone(), llm.prompt_tokens());
     let write = move || {
         // The shortlist comes first. It is chosen as the reply is, so that every source gets a hearing.
-        let shortlist = choose(candidates.clone(), plan.candidates().min(MAX_JUDGED));
+        let shortlist = choose(candidates.clone(), MAX_JUDGED);
         let (prompt, shown) = judge_prompt(&plan, &shortlist, limit)?;
         let is_shown = |context: &Context| shortlist[..shown].iter().any(|listed| listed.text == context.text);
         let others: Vec<_> = candidates.into_iter().filter(|context| !is_shown(context)).collect();

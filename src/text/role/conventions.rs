@@ -35,7 +35,7 @@ patterns! {
     FOR_BROWSERS = r"(?i)\.([cm]?js|s?css|less|html|map)$";
 
     VENDORED = r"(?i)(^|/)(_vendor(ed)?|vendored|node_modules|bower_components|site-packages|\.yarn)/
-        |^(deps|extern|(?-i:Pods))/[^/]+/";
+        |^(deps|extern|(?-i:Pods))/[^/]+/|[a-z]-\d+\.\d+\.\d+\.(js|css)$";
     THIRD_PARTY = r"(?i)(^|/)(third|3rd)[-_]?party/";
     MAYBE_VENDORED = r"(?i)(^|/)vendors?/";
     OWNERS_NOTICE = r"(?i)copyright|licen[sc]e";
