@@ -15,7 +15,8 @@ use utoipa::ToSchema;
 use super::{Routes, body, events, openapi};
 use crate::jobs::read::{file, grep, issue, tree};
 use crate::jobs::{
-    Arrival, Call, Job, Services, analyze, answer, diff, pull_request, repos, retrieve, start_series, submit,
+    Arrival, Call, Job, Services, analyze, answer, diff, outline, pull_request, repos, retrieve, start_series, submit,
+    symbol,
 };
 use crate::report::Result;
 
@@ -24,6 +25,8 @@ pub fn jobs(services: &Services) -> Routes {
     let routes = [
         route::<retrieve::Request>(services, "/v1/retrieve", "search", "Ranked, cited context for a question"),
         route::<grep::Request>(services, "/v1/grep", "search", "Every line that matches a pattern"),
+        route::<symbol::Request>(services, "/v1/symbol", "search", "Where a name is defined and used"),
+        route::<outline::Request>(services, "/v1/outline", "read", "The definitions in a file or folder"),
         route::<file::Request>(services, "/v1/file", "read", "One file, or some of its lines"),
         route::<tree::Request>(services, "/v1/tree", "read", "A folder's listing"),
         route::<issue::Request>(services, "/v1/issue", "read", "An issue with its comments"),

@@ -10,6 +10,7 @@ mod fixes;
 mod health;
 mod highlight;
 mod mcp;
+mod navigate;
 mod pr;
 mod repos;
 mod score;
@@ -44,6 +45,8 @@ struct Arguments {
 enum Command {
     Serve(serve::Args),
     Ask(ask::Args),
+    Symbol(navigate::SymbolArgs),
+    Outline(navigate::OutlineArgs),
     Pr(pr::Args),
     Analyze(analyze::Args),
     Repos(repos::Args),
@@ -99,6 +102,8 @@ async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
         Command::Ask(args) => ask::run(args, setup).await,
         Command::Check(args) => check::run(args, setup).await,
         Command::Health(args) => health::run(args, setup),
+        Command::Symbol(args) => navigate::symbol(args, setup).await,
+        Command::Outline(args) => navigate::outline(args, setup).await,
         Command::Pr(args) => pr::run(args, setup).await,
         Command::Repos(args) => repos::run(args, setup).await,
         Command::Fixes(args) => fixes::run(&args),

@@ -14,10 +14,12 @@ pub mod analyze;
 pub mod answer;
 mod company;
 pub mod diff;
+pub mod outline;
 pub mod pull_request;
 pub mod read;
 pub mod repos;
 pub mod retrieve;
+pub mod symbol;
 
 pub use admission::submit;
 pub use forecast::Cost;

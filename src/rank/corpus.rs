@@ -98,7 +98,11 @@ impl Catalog {
         first_chunk
     }
 
-    pub(super) fn file_of(&self, chunk: u32) -> usize {
+    pub fn role(&self, file: usize) -> Role {
+        self.files[file].role
+    }
+
+    pub fn file_of(&self, chunk: u32) -> usize {
         self.chunks[chunk as usize].file as usize
     }
 

@@ -13,6 +13,7 @@ use super::Snapshot;
 use super::long_line::LongLine;
 use super::pattern::Pattern;
 use crate::report::{Error, Result};
+use crate::syntax::Structure;
 use crate::text::{Filter, Masked};
 
 /// A longer line is cut to this much around its match.
@@ -42,6 +43,7 @@ pub struct Match {
     pub path: String,
     pub line: u32,
     pub text: Masked,
+    pub within: Option<String>,
     pub before: Vec<Masked>,
     pub after: Vec<Masked>,
     pub lossy: bool,
@@ -52,6 +54,8 @@ pub struct Match {
 pub struct Searchable<'a> {
     pub path: &'a str,
     pub text: &'a [u8],
+    /// Its structure.
+    pub packed: &'a [u8],
     pub lossy: bool,
     pub redacted: bool,
 }
@@ -104,7 +108,11 @@ impl Search {
         let (segment, file) = (&snapshot.segments[segment], &snapshot.segments[segment].files[file]);
         let is_wanted = self.at > 0 || self.long_line_end.is_some() || self.filter.allows(&file.path);
         let (path, lossy, redacted) = (&file.path, file.layout.lossy, file.layout.redacted);
-        if !is_wanted || self.step_in(&Searchable { path, text: segment.bytes(file.text.clone())?, lossy, redacted })? {
+        let searchable = || -> Result<_> {
+            let (text, packed) = (segment.bytes(file.text.clone())?, segment.bytes(file.structure.clone())?);
+            Ok(Searchable { path, text, packed, lossy, redacted })
+        };
+        if !is_wanted || self.step_in(&searchable()?)? {
             self.file += 1;
         }
         Ok(true)
@@ -112,7 +120,12 @@ impl Search {
 
     /// For files that are in no snapshot: it is given each until it returns true. The filter plays no part.
     pub fn step_in(&mut self, file: &Searchable) -> Result<bool> {
+        let known = self.found.matches.len();
         self.search_piece(file)?;
+        if self.found.matches.len() > known {
+            let structure = Structure::unpack(file.packed)?;
+            self.found.matches[known..].iter_mut().for_each(|it| it.within = structure.within(it.line));
+        }
         let is_done = self.at == file.text.len();
         if is_done {
             (self.at, self.counted) = (0, (0, 0));
@@ -183,7 +196,7 @@ impl Search {
             before.reverse();
             let redacted = before.iter().chain(&after).chain([&text]).any(Masked::is_redacted);
             let (path, line, lossy) = (file.path.to_string(), self.counted.1 as u32 + 1, file.lossy);
-            self.found.matches.push(Match { path, line, text, before, after, lossy, redacted });
+            self.found.matches.push(Match { path, line, text, within: None, before, after, lossy, redacted });
         }
         self.found.total += 1;
     }

@@ -42,12 +42,11 @@ pub use grep::{GrepOptions, Match as GrepMatch, Search, Searchable};
 use manifest::{Manifest, Place};
 pub use mapped::{Mapped, StoredFile};
 pub use pattern::Pattern;
-pub use references::{Defined, Reference, References};
 pub use registry::{Progress, Snapshots, Stage};
 use segment::Segment;
 use serde::{Deserialize, Serialize};
 pub use source::may_be_utf16;
-pub use unsearched::Unsearched;
+pub use unsearched::{Unsearched, gap};
 pub use vectors::{Embedded, Vectors};
 
 use crate::rank::{self, Catalog, Corpus, Field, Hit, Posting, Question};

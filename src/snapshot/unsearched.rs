@@ -119,7 +119,8 @@ impl Snapshot {
     }
 }
 
-fn gap(reason: Reason, state: &str, why: &str, mut paths: impl Iterator<Item = impl Display>) -> Option<Gap> {
+/// Names the first few of some files. `None` if there are none.
+pub fn gap(reason: Reason, state: &str, why: &str, mut paths: impl Iterator<Item = impl Display>) -> Option<Gap> {
     let named: Vec<_> = paths.by_ref().take(MAX_NAMED_FILES).map(|path| format!("`{path}`")).collect();
     let (files, more) = match (named.len(), paths.count()) {
         (0, _) => return None,

@@ -93,7 +93,7 @@ pub fn nest(mut all: Vec<Found>, lines: &Lines) -> (Vec<Definition>, Vec<Definit
     all.sort_by_key(|it| it.bytes.start);
     let name = |bytes: Range<usize>| {
         let name = lines.text.get(bytes)?;
-        ((1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains('\n')).then(|| name.to_owned())
+        ((1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains('\n') && name != "_").then(|| name.to_owned())
     };
     let (mut definitions, mut declarations) = (Vec::<Definition>::new(), Vec::new());
     let (mut open, mut comments_from) = (Vec::<(usize, usize)>::new(), 0);

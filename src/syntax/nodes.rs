@@ -234,7 +234,13 @@ fn terraform(node: Node, text: &str) -> Option<Found> {
     if node.kind() == "attribute" {
         let line = source(node, text).lines().next()?;
         let head = node.start_byte()..node.start_byte() + line.len();
-        return Some(Found { bytes: node.byte_range(), ..Found::new(first.byte_range(), Kind::Constant, head) });
+        let block = node.parent()?.parent().filter(|it| it.kind() == "block");
+        let receiver = block.map(|locals| locals.start_byte()..locals.start_byte() + "local".len());
+        return Some(Found {
+            bytes: node.byte_range(),
+            receiver,
+            ..Found::new(first.byte_range(), Kind::Constant, head)
+        });
     }
     let mut labels = children(node).filter(|it| it.kind() == "string_lit").collect::<Vec<_>>();
     let last = labels.pop()?;

@@ -177,16 +177,3 @@ fn is_code(edges: &[u32], byte: usize) -> bool {
 pub fn definitions(path: &str, text: &str) -> Vec<Definition> {
     Structure::parsed(path, text, &|| false).map_or_else(Vec::new, |structure| structure.definitions)
 }
-
-/// Every definition of `pay`, `Cart.pay` or `Cart::pay`, such as a function's overloads or a type's `impl` blocks.
-pub fn named<'a>(all: &'a [Definition], symbol: &str) -> Vec<&'a Definition> {
-    let symbol = symbol.trim().trim_end_matches("()");
-    let mut names = symbol.rsplit(['.', ':', '#']).filter(|name| !name.is_empty());
-    let (name, owner) = (names.next(), names.next());
-    let mut found: Vec<_> = all.iter().filter(|it| it.name == symbol || Some(it.name.as_str()) == name).collect();
-    let is_owned = |it: &&Definition| it.parent.is_some_and(|parent| Some(all[parent].name.as_str()) == owner);
-    if found.iter().any(is_owned) {
-        found.retain(is_owned);
-    }
-    found
-}

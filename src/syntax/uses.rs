@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 /// How far from a name its neighbours are looked for.
-const MAX_SPACE_BYTES: usize = 200;
+const MAX_NEIGHBOUR_BYTES: usize = 200;
+const MAX_CHAIN: usize = 10;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Use<'a> {
@@ -19,13 +20,14 @@ impl<'a> Use<'a> {
 
     /// The text in front of it, up to the last character that is no space.
     pub fn before(self) -> &'a str {
-        self.text[self.text.ceil_char_boundary(self.byte.saturating_sub(MAX_SPACE_BYTES))..self.byte].trim_ascii_end()
+        self.text[self.text.ceil_char_boundary(self.byte.saturating_sub(MAX_NEIGHBOUR_BYTES))..self.byte]
+            .trim_ascii_end()
     }
 
     /// The text behind it.
     pub fn after(self) -> &'a str {
         let end = self.byte + self.name.len();
-        &self.text[end..self.text.floor_char_boundary(end + MAX_SPACE_BYTES)]
+        &self.text[end..self.text.floor_char_boundary(end + MAX_NEIGHBOUR_BYTES)]
     }
 
     pub fn is_call(self) -> bool {
@@ -39,10 +41,30 @@ impl<'a> Use<'a> {
 
     /// The name that it is reached through. A member of a call's result has none.
     pub fn receiver(self) -> Option<Self> {
-        let start = self.byte.saturating_sub(MAX_SPACE_BYTES);
         let front = self.before().strip_suffix(self.joint()?)?.trim_ascii_end().trim_end_matches(['?', '!', '&']);
-        let (start, word_start) = (self.text.ceil_char_boundary(start), front.trim_end_matches(is_letter).len());
-        (word_start < front.len()).then(|| Self::at(self.text, start + word_start..start + front.len()))
+        self.word_ending(front)
+    }
+
+    /// The first name of its chain, as `shop` is in `shop.cart.pay`.
+    pub fn root(self) -> Self {
+        std::iter::successors(Some(self), |it| it.receiver()).take(MAX_CHAIN).last().unwrap_or(self)
+    }
+
+    /// Its line, as far as that is near.
+    pub fn line(self) -> &'a str {
+        let from = self.text.ceil_char_boundary(self.byte.saturating_sub(MAX_NEIGHBOUR_BYTES));
+        let start = self.text[from..self.byte].rfind('\n').map_or(from, |at| from + at + 1);
+        &self.text[start..self.byte + self.name.len() + self.after().find('\n').unwrap_or(self.after().len())]
+    }
+
+    /// Another name, given as a piece of the same text.
+    pub fn word(self, name: &'a str) -> Self {
+        Self { name, byte: name.as_ptr().addr() - self.text.as_ptr().addr(), text: self.text }
+    }
+
+    /// The name that ends a piece of the same text.
+    pub fn word_ending(self, piece: &'a str) -> Option<Self> {
+        Some(&piece[piece.trim_end_matches(is_letter).len()..]).filter(|it| !it.is_empty()).map(|it| self.word(it))
     }
 
     /// What joins it to its receiver.
@@ -69,5 +91,5 @@ pub fn is_letter(character: char) -> bool {
 pub fn all(text: &str, bytes: Range<usize>) -> impl Iterator<Item = Use<'_>> {
     let part = text.get(bytes.clone()).unwrap_or_default();
     let words = part.split(|it| !is_letter(it)).filter(|word| word.starts_with(|it: char| !it.is_ascii_digit()));
-    words.map(move |name| Use { name, byte: name.as_ptr().addr() - text.as_ptr().addr(), text })
+    words.map(move |name| Use::at(text, 0..0).word(name))
 }

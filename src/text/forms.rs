@@ -22,7 +22,7 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 }
 
 /// Soft hyphens, zero-width spaces and joiners, marks of direction, variation selectors and the byte-order mark.
-pub(super) fn is_invisible(character: char) -> bool {
+pub fn is_invisible(character: char) -> bool {
     matches!(u32::from(character),
         0xAD | 0x34F | 0x61C | 0x180E | 0x200B..=0x200F | 0x202A..=0x202E | 0x2060..=0x2069 | 0xFE00..=0xFE0F | 0xFEFF)
 }

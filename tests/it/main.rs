@@ -36,6 +36,7 @@ mod live;
 mod mcp;
 mod meaning;
 mod models;
+mod navigation;
 mod open_questions;
 mod openapi;
 mod overheard;

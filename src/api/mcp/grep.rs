@@ -13,8 +13,8 @@ const DEFAULT_MATCHES: usize = 50;
 
 pub const TOOL: Tool = Tool {
     name: "grep",
-    description: "List every line in a repository, or in owner/*, that holds an exact string or matches a regex. Use it for all uses \
-        of a name, or to show that there are none. For a question, or the most relevant places, use retrieve.",
+    description: "List every line in a repository, or in owner/*, that holds an exact string or matches a regex. \
+        For a name's users, use symbol; for a question, retrieve.",
     schema: || {
         schema::of::<Request>(
             &["repo", "pattern", "regex", "ignore_case", "paths", "context_lines", "cursor"],
@@ -81,5 +81,8 @@ fn block(previous: Option<&Match>, found: &Match, next: Option<&Match>) -> Strin
         (is_new && next.is_none_or(|next| number < next.line)).then(|| format!("{number}-{text}"))
     });
     let heading = previous.is_none().then(|| format!("## {}", one_line(&found.path)));
-    repo.into_iter().chain(heading).chain(lines).collect::<Vec<_>>().join("\n")
+    let is_elsewhere = |name: &&String| previous.is_none_or(|previous| previous.within.as_ref() != Some(name));
+    let within = found.within.as_ref().filter(is_elsewhere).map(|name| format!("in {}", one_line(name)));
+    let left = (found.within.is_none() && previous.is_some_and(|it| it.within.is_some())).then(|| "at the top".into());
+    repo.into_iter().chain(heading).chain(within).chain(left).chain(lines).collect::<Vec<_>>().join("\n")
 }

@@ -11,11 +11,13 @@ mod http;
 mod issue;
 mod list_repos;
 mod list_tree;
+mod outline;
 mod page;
 mod pull_request;
 mod read_file;
 mod retrieve;
 mod schema;
+mod symbol;
 mod tools;
 
 use std::sync::{Arc, OnceLock};

@@ -8,10 +8,12 @@ use super::schema;
 use super::tools::Tool;
 use crate::jobs::read::file::{File, Kind, Reply, Request};
 use crate::report::{Error, Result};
-use crate::syntax::{self, Definition, definitions};
+use crate::syntax::navigate::{Symbol, outlined};
+use crate::syntax::{Definition, Structure};
 
 /// How many of a file's names an error offers.
 const SUGGESTIONS: usize = 40;
+const BY_WORDS: &str = "this file was not parsed, so the definition was found by words and may go on";
 
 pub const TOOL: Tool = Tool {
     name: "read_file",
@@ -35,10 +37,11 @@ async fn run(mut call: ToolCall) -> Result<String> {
     if has_range && symbol.is_some() {
         return Err(Error::invalid("give either `symbol` or a range of lines"));
     }
-    call.run(request, move |page, reply| write(page, &reply, symbol.as_deref(), has_range)).await
+    let symbol = symbol.map(|typed| Symbol::parse("`symbol`", &typed)).transpose()?;
+    call.run(request, move |page, reply| write(page, &reply, symbol.as_ref(), has_range)).await
 }
 
-fn write(mut page: Page, reply: &Reply, symbol: Option<&str>, has_range: bool) -> Result<String> {
+fn write(mut page: Page, reply: &Reply, symbol: Option<&Symbol>, has_range: bool) -> Result<String> {
     let Reply { file, path, .. } = reply;
     page.line(&format!("# {}", origin(&reply.repo, reply.commit.as_deref(), reply.url.as_deref())));
     page.gap("read", &reply.report);
@@ -49,10 +52,13 @@ fn write(mut page: Page, reply: &Reply, symbol: Option<&str>, has_range: bool) -
     let mut lines: Vec<_> = (first..).zip(text.lines()).collect();
     let is_whole = !has_range && lines.len() == total as usize;
     if let Some(symbol) = symbol {
-        let all = definitions(path, text);
-        let found = syntax::named(&all, symbol);
+        let structure = Structure::of(path, text, true);
+        let found = symbol.in_file(path, &structure);
         if found.is_empty() {
-            return Err(unknown_symbol(path, symbol, &all));
+            return Err(unknown_symbol(path, symbol, &structure));
+        }
+        if !structure.is_parsed {
+            page.remark(BY_WORDS);
         }
         let is_inside = |line| found.iter().any(|it| (it.comment_line..=it.end_line).contains(&line));
         lines.retain(|(number, _)| is_inside(number + 1 - first));
@@ -61,7 +67,9 @@ fn write(mut page: Page, reply: &Reply, symbol: Option<&str>, has_range: bool) -
     let blank = page.clone();
     let fitted = page.fill(lines.iter().map(|(number, line)| format!("{number} {line}")));
     let (Some((next, _)), Some((last, _))) = (lines.get(fitted), lines.last()) else { return Ok(page.finish()) };
-    let outline = if is_whole && symbol.is_none() { definitions(path, text) } else { Vec::new() };
+    let structure = (is_whole && symbol.is_none()).then(|| Structure::parsed(path, text, &|| false)).flatten();
+    let mut outline = Vec::from_iter(structure.iter().flat_map(outlined));
+    outline.sort_by_key(|it| it.start_line);
     Ok(if outline.is_empty() {
         page.close(&format!("cut at max_tokens: call again with start_line {next} and end_line {last}"))
     } else {
@@ -70,9 +78,9 @@ fn write(mut page: Page, reply: &Reply, symbol: Option<&str>, has_range: bool) -
 }
 
 /// The top of a long source file is mostly imports. Its outline lets the next call be exact.
-fn write_outline(mut page: Page, all: &[Definition]) -> String {
+fn write_outline(mut page: Page, all: &[&Definition]) -> String {
     let advice = "too long to show, so this is its outline: call again with symbol, or start_line and end_line";
-    let line = |it: &Definition| {
+    let line = |it: &&Definition| {
         format!("{}{}-{} {}", " ".repeat(it.depth as usize), it.start_line, it.end_line, one_line(&it.name))
     };
     if page.offer(&all.iter().map(line).collect::<Vec<_>>().join("\n")) {
@@ -82,14 +90,18 @@ fn write_outline(mut page: Page, all: &[Definition]) -> String {
     page.close(&format!("{advice}; {} more definitions did not fit", all.len() - shown))
 }
 
-fn unknown_symbol(path: &str, symbol: &str, all: &[Definition]) -> Error {
-    if !syntax::is_parsed(path) {
-        return Error::invalid("definitions cannot be found in this kind of file; use grep, then `start_line`");
+fn unknown_symbol(path: &str, symbol: &Symbol, structure: &Structure) -> Error {
+    let all = &structure.definitions;
+    if !structure.is_parsed {
+        let advice = "use grep, then `start_line`";
+        return Error::invalid(format!(
+            "this file has no grammar here, and `{symbol}` was not found by words; {advice}"
+        ));
     }
     let names: Vec<_> = all.iter().take(SUGGESTIONS).map(|it| it.name.as_str()).collect();
     let more = if all.len() > SUGGESTIONS { " and more" } else { "" };
     let has = if all.is_empty() { "it has none".into() } else { format!("it has {}{more}", names.join(", ")) };
-    Error::not_found(format!("{path} has no definition of `{symbol}`; {has}. Give `start_line`, or use retrieve"))
+    Error::not_found(format!("{path} has no definition of `{symbol}`; {has}. Give `start_line`, or use symbol"))
 }
 
 fn why_no_text(file: &File) -> String {

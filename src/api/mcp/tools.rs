@@ -7,14 +7,23 @@ use rmcp::model::{JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
 
 use super::call::{BUDGETS, ToolCall};
-use super::{analyze, answer, grep, issue, list_repos, list_tree, pull_request, read_file, retrieve};
+use super::{analyze, answer, grep, issue, list_repos, list_tree, outline, pull_request, read_file, retrieve, symbol};
 use crate::catalog::Origin;
 use crate::jobs::{Arrival, Services};
 use crate::report::{Error, Result};
 use crate::runtime::Caller;
 
-static TOOLS: &[Tool] =
-    &[retrieve::TOOL, grep::TOOL, read_file::TOOL, list_tree::TOOL, list_repos::TOOL, issue::TOOL, pull_request::TOOL];
+static TOOLS: &[Tool] = &[
+    retrieve::TOOL,
+    grep::TOOL,
+    symbol::TOOL,
+    outline::TOOL,
+    read_file::TOOL,
+    list_tree::TOOL,
+    list_repos::TOOL,
+    issue::TOOL,
+    pull_request::TOOL,
+];
 /// Listed only when a model is configured.
 static MODEL_TOOLS: &[Tool] = &[answer::TOOL, analyze::TOOL];
 

@@ -10,10 +10,12 @@ use crate::catalog::Origin;
 use crate::github::pull::{Pull, Section};
 use crate::jobs::Services;
 use crate::jobs::memo::Stop;
+use crate::rank::Corpus;
 use crate::report::{Code, Gap, Reason, Result};
 use crate::runtime::RequestContext;
-use crate::snapshot::{Defined, Reference, References, Unsearched};
+use crate::snapshot::{Snapshot, Unsearched};
 use crate::syntax::diff::{Symbol, Symbols, symbols_by_words};
+use crate::syntax::navigate::{self, Home, Place};
 use crate::syntax::{self, Kind};
 use crate::text::role::Role;
 use crate::text::{Filter, Marks, Masked, decode};
@@ -56,13 +58,12 @@ pub async fn find(
     let searched = snapshot.clone();
     let Unsearched { gaps: missed, minor } =
         services.cpu.run(cx, move || searched.unsearched(&Filter::default(), "")).await?;
-    let wanted = Vec::from_iter(touched.iter().map(Touched::defined));
+    let wanted = Vec::from_iter(touched.iter().map(Touched::wanted));
     // A snapshot can gain the files that it missed.
     let options = format!("{} {head} {wanted:?} {missed:?}", repo.full_name);
     let key = key("related code", &options, &files[..sources.min(MAX_FILES)]);
     let look_up = move |stop: Stop| {
-        let found = touched.iter().zip(snapshot.references(&wanted, MAX_SHOWN, stop)?);
-        let found = Vec::from_iter(found.map(|(touched, references)| touched.describe(references, &origin)));
+        let found = touched.iter().map(|it| it.look_up(&snapshot, &origin, stop)).collect::<Result<Vec<_>>>()?;
         Ok((found, touched.len() * MAX_SHOWN * 2000))
     };
     let found = services.memo.get(cx, cx.leaving_time_to_reply().deadline, key, look_up).await?;
@@ -106,7 +107,8 @@ async fn touched(
         for (path, Symbols { changed, removed, added }) in &all {
             let symbols = [changed, removed, added][at].iter();
             let symbols = symbols.filter(|symbol| !matches!(symbol.kind, Kind::Module | Kind::Implementation));
-            let symbols = symbols.take(MAX_SYMBOLS * 10).filter(|symbol| seen.insert((*path, used_name(symbol))));
+            let symbols =
+                symbols.take(MAX_SYMBOLS * 10).filter(|symbol| seen.insert((*path, used_name(symbol), owner(symbol))));
             touched.extend(symbols.map(|symbol| Touched { path: (*path).into(), change, symbol: symbol.clone() }));
         }
     }
@@ -114,34 +116,42 @@ async fn touched(
 }
 
 impl Touched {
-    fn defined(&self) -> Defined {
-        let line = (self.change != "removed").then_some(self.symbol.line);
-        Defined {
-            name: used_name(&self.symbol).into(),
-            path: self.path.clone(),
-            parent: self.symbol.parent.clone(),
-            line,
-        }
+    fn wanted(&self) -> navigate::Symbol {
+        let (name, owner) = (used_name(&self.symbol).into(), owner(&self.symbol).cloned());
+        let kind = if owner == self.symbol.parent { self.symbol.kind } else { Kind::Class };
+        navigate::Symbol { name, owner, home: Some(Home { path: self.path.clone(), kind }) }
     }
 
-    fn describe(&self, References { usages, tests, total }: References, origin: &Origin) -> RelatedCode {
-        let describe = |Reference { path, line, text, within, .. }| Use {
-            url: origin.url(&path, Some((line, line))),
-            marks: Marks::of([&text]),
-            path,
-            line,
-            text,
-            within,
-        };
-        let [usages, tests] = [usages, tests].map(|found| found.into_iter().map(describe).collect());
+    fn look_up(&self, snapshot: &Snapshot, origin: &Origin, stop: Stop) -> Result<RelatedCode> {
+        let (repo, mut usages, mut tests, mut total) = (origin.name(), Vec::new(), Vec::new(), 0);
+        for (Place { file, byte }, _) in snapshot.find(&repo, &self.wanted(), &Filter::default(), stop)?.references {
+            let shown: &mut Vec<Use> = match snapshot.catalog().role(file as usize) {
+                Role::Generated | Role::Vendored => continue,
+                Role::Test => &mut tests,
+                _ => &mut usages,
+            };
+            total += 1;
+            if shown.len() < MAX_SHOWN {
+                let file = snapshot.file(&repo, file as usize)?;
+                let (line, text) = file.line_at(byte as usize);
+                let within = file.structure()?.around(line).next().map(|it| it.name.clone());
+                let (url, marks) = (origin.url(file.path, Some((line, line))), Marks::of([&text]));
+                shown.push(Use { path: file.path.into(), line, text, within, url, marks });
+            }
+        }
         let (symbol, parent) = (self.symbol.name.clone(), self.symbol.parent.clone());
-        RelatedCode { symbol, parent, file_path: self.path.clone(), change: self.change, usages, tests, total }
+        Ok(RelatedCode { symbol, parent, file_path: self.path.clone(), change: self.change, usages, tests, total })
     }
+}
+
+/// That of its [`used_name`].
+fn owner(symbol: &Symbol) -> Option<&String> {
+    symbol.parent.as_ref().filter(|parent| *parent != used_name(symbol))
 }
 
 /// Callers name a constructor or an operator by its class.
 fn used_name(symbol: &Symbol) -> &str {
     let is_implicit = (symbol.name.starts_with("__") && symbol.name.ends_with("__"))
-        || matches!(symbol.name.as_str(), "constructor" | "initialize" | "__construct");
+        || matches!(symbol.name.as_str(), "constructor" | "initialize" | "__construct" | "init");
     symbol.parent.as_ref().filter(|_| is_implicit).unwrap_or(&symbol.name)
 }

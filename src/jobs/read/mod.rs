@@ -10,7 +10,7 @@ use crate::report::{Error, Result};
 const MAX_PATH: usize = 4096;
 
 /// A path inside a repository, as people type it: `./src//a.py`, `/src/` and `.` are all understood.
-fn clean_path(path: &str) -> Result<String> {
+pub(super) fn clean_path(path: &str) -> Result<String> {
     let parts: Vec<_> = path.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     if parts.contains(&"..") || path.contains('\0') || path.len() > MAX_PATH {
         return Err(Error::invalid(format!("`path` must stay inside the repository, in {MAX_PATH} bytes or fewer")));
@@ -28,7 +28,7 @@ fn repo_or_url<'a>(repo: &'a Option<String>, url: &'a Option<String>) -> Result<
     }
 }
 
-fn missing_path(repo: &str, path: &str) -> Error {
+pub(super) fn missing_path(repo: &str, path: &str) -> Error {
     let hint = if path.contains('\\') { "; folders are separated by `/`" } else { "" };
     Error::not_found(format!("{repo} has nothing at `{path}`{hint}"))
 }

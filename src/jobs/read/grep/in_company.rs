@@ -154,8 +154,9 @@ async fn search(
 
 impl Progress {
     fn step(&mut self, found: Found, file: &StoredFile) -> Result<()> {
-        let (path, text) = (self.company.path(found), &file.text[..]);
-        let is_done = self.search.step_in(&Searchable { path, text, lossy: file.lossy, redacted: file.redacted })?;
+        let (path, text, packed) = (self.company.path(found), &file.text[..], &file.packed[..]);
+        let is_done =
+            self.search.step_in(&Searchable { path, text, packed, lossy: file.lossy, redacted: file.redacted })?;
         let new = self.places.len()..self.search.found.matches.len();
         self.places.extend(new.map(|kept| (found, self.skip + kept - self.lines)));
         if is_done {

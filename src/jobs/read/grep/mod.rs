@@ -88,6 +88,9 @@ pub struct Match {
     /// A very long line is cut around the match.
     #[schema(value_type = String)]
     pub text: Masked,
+    /// The definition that the line is in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
     pub url: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(value_type = Vec<String>)]
@@ -221,9 +224,9 @@ impl Reply {
 }
 
 impl Match {
-    fn new(origin: &Origin, GrepMatch { path, line, text, before, after, lossy, redacted }: GrepMatch) -> Self {
+    fn new(origin: &Origin, GrepMatch { path, line, text, within, before, after, lossy, redacted }: GrepMatch) -> Self {
         let url = origin.url(&path, Some((line, line)));
-        Self { repo: None, commit: None, path, line, text, url, before, after, lossy, redacted }
+        Self { repo: None, commit: None, path, line, text, within, url, before, after, lossy, redacted }
     }
 }
 

@@ -1,0 +1,174 @@
+//! A file as an index holds it, and the places in it that have a name.
+
+use std::borrow::Cow;
+
+use memchr::{memchr_iter, memmem};
+
+use super::symbol::{Symbol, is_same};
+use crate::report::Result;
+use crate::syntax::grammar::language;
+use crate::syntax::uses::{Use, is_letter};
+use crate::syntax::{Definition, Import, Structure};
+use crate::text::Masked;
+use crate::text::language::{Family, Language};
+use crate::text::role::Role;
+
+/// A longer line is cut to this much around the name.
+const MAX_LINE_BYTES: usize = 500;
+
+#[derive(Debug, Clone, Copy)]
+pub struct File<'a> {
+    /// What its holder knows it by.
+    pub number: usize,
+    pub repo: &'a str,
+    pub path: &'a str,
+    /// Masked.
+    pub text: &'a str,
+    /// From [`Structure::pack`].
+    pub packed: &'a [u8],
+    pub role: Role,
+    pub is_redacted: bool,
+}
+
+/// Where a name starts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Place {
+    /// The file's `number`.
+    pub file: u32,
+    pub byte: u32,
+}
+
+/// A file that has the name.
+pub struct Opened<'a> {
+    pub file: &'a File<'a>,
+    pub language: Option<Language>,
+    pub structure: Structure,
+    /// Each with its line.
+    pub uses: Vec<(Use<'a>, u32)>,
+    /// The definitions that have the name, each with whether it is one that was asked for.
+    pub defined: Vec<(Definition, bool)>,
+}
+
+impl<'a> File<'a> {
+    pub fn structure(&self) -> Result<Structure> {
+        Structure::unpack(self.packed)
+    }
+
+    /// Whether it is in a language that has definitions.
+    pub fn is_code(&self) -> bool {
+        language(self.path, self.text).is_some_and(has_definitions)
+    }
+
+    pub fn masked(&self, piece: &str) -> Masked {
+        Masked::stored(piece, self.is_redacted)
+    }
+
+    /// The number and the text of the line that holds a byte.
+    pub fn line_at(&self, byte: usize) -> (u32, Masked) {
+        let start = self.text[..byte].rfind('\n').map_or(0, |at| at + 1);
+        let line = self.text[start..].lines().next().unwrap_or_default();
+        let from = (byte - start).saturating_sub(MAX_LINE_BYTES / 4).min(line.len().saturating_sub(MAX_LINE_BYTES));
+        let shown = &line[line.floor_char_boundary(from)..line.floor_char_boundary(from + MAX_LINE_BYTES)];
+        (1 + count_lines(&self.text[..start]), self.masked(shown.trim()))
+    }
+
+    pub(super) fn place(&self, byte: usize) -> Place {
+        Place { file: self.number as u32, byte: byte as u32 }
+    }
+
+    pub(super) fn folder(&self) -> &'a str {
+        self.path.rsplit_once('/').map_or("", |(folder, _)| folder)
+    }
+
+    /// Wherever `name` is a whole word, in comments and strings too.
+    pub(super) fn words(&self, name: &str) -> Vec<Use<'a>> {
+        let language = language(self.path, self.text).map_or("", Language::name);
+        let (text, name): (Cow<str>, Cow<str>) = match language {
+            "SQL" => (self.text.to_ascii_lowercase().into(), name.to_ascii_lowercase().into()),
+            _ => (self.text.into(), name.into()),
+        };
+        // The marks that are part of a name, in front of it and behind it.
+        let (front, back) = match language {
+            "Ruby" | "Elixir" => ("@$", "?!"),
+            "Shell" | "HCL" | "PowerShell" | "Clojure" => ("-", "-"),
+            "JavaScript" | "TypeScript" | "PHP" => ("$", "$"),
+            _ => ("", ""),
+        };
+        let is_whole = |at: &usize| {
+            let (before, after) = (&text[..*at], &text[at + name.len()..]);
+            let goes_back = before.ends_with(|it| is_letter(it) || front.contains(it)) && !before.ends_with("::$");
+            let goes_on = after.starts_with(|it| is_letter(it) || back.contains(it)) && !after.starts_with("!=");
+            !(goes_back && name.starts_with(is_letter) || goes_on && name.ends_with(is_letter))
+        };
+        let starts = memmem::find_iter(text.as_bytes(), name.as_bytes()).filter(is_whole);
+        starts.map(|at| Use::at(self.text, at..at + name.len())).collect()
+    }
+
+    /// Decodes its structure only if it has the name. A file in an unknown language may be code.
+    pub(super) fn open(&'a self, symbol: &Symbol) -> Result<Option<Opened<'a>>> {
+        let language = language(self.path, self.text);
+        let words = if language.is_none_or(has_definitions) { self.words(&symbol.name) } else { Vec::new() };
+        if words.is_empty() {
+            return Ok(None);
+        }
+        let structure = self.structure()?;
+        let named = structure.all().filter(|it| is_same(self.path, &it.name, &symbol.name));
+        let mut defined = Vec::from_iter(named.map(|it| (it.clone(), symbol.is_owner_of(self.path, &structure, it))));
+        defined.sort_by_key(|(it, _)| it.name_byte);
+        let is_use = |it: &Use| {
+            let is_code =
+                if structure.is_parsed { structure.is_code(it.byte) } else { !is_comment(self.text, it.byte) };
+            // Kotlin's grammar takes `"$name"` for plain text.
+            (is_code || it.before().ends_with('$') && self.path.ends_with(".kt"))
+                && defined.binary_search_by_key(&it.byte, |(it, _)| it.name_byte as usize).is_err()
+        };
+        let (mut counted, mut line) = (0, 1);
+        let numbered = words.into_iter().filter(is_use).map(|it| {
+            line += count_lines(&self.text[std::mem::replace(&mut counted, it.byte)..it.byte]);
+            (it, line)
+        });
+        let uses = numbered.collect();
+        Ok(Some(Opened { file: self, language, structure, uses, defined }))
+    }
+}
+
+impl Opened<'_> {
+    pub fn language(&self) -> &'static str {
+        self.language.map_or("", Language::name)
+    }
+
+    pub fn wanted(&self) -> impl Iterator<Item = &Definition> {
+        self.defined.iter().filter(|(_, is_wanted)| *is_wanted).map(|(it, _)| it)
+    }
+
+    pub fn is_declaration(&self, definition: &Definition) -> bool {
+        let all = &self.structure.declarations;
+        all.binary_search_by_key(&definition.name_byte, |it| it.name_byte).is_ok()
+    }
+
+    /// The import whose statement holds the use.
+    pub fn import_at(&self, it: Use) -> Option<&Import> {
+        let around = self.structure.imports.iter().filter(|import| import.bytes.contains(&(it.byte as u32)));
+        around.max_by_key(|import| import.path.ends_with(it.name))
+    }
+
+    /// The import that brings a name into the file.
+    pub fn import_of(&self, name: &str) -> Option<&Import> {
+        self.structure.imports.iter().find(|import| import.names().any(|it| it == name))
+    }
+}
+
+fn has_definitions(language: Language) -> bool {
+    language.family() == Family::Code && !matches!(language.name(), "CSS" | "SCSS" | "Less")
+}
+
+fn count_lines(text: &str) -> u32 {
+    memchr_iter(b'\n', text.as_bytes()).count() as u32
+}
+
+/// Without a grammar, only a comment that has its line to itself is known.
+fn is_comment(text: &str, byte: usize) -> bool {
+    let before = &text[text.ceil_char_boundary(byte.saturating_sub(MAX_LINE_BYTES))..byte];
+    let line = before.rsplit('\n').next().unwrap_or_default().trim_start();
+    ["//", "/*", "* ", "# ", "-- ", "; ", ";;", "% "].iter().any(|mark| line.starts_with(mark))
+}

@@ -1,0 +1,92 @@
+//! The name that is looked for.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::report::{Error, Result, within};
+use crate::syntax::grammar::is_sql;
+use crate::syntax::{Definition, Kind, Structure, words};
+use crate::text::forms::is_invisible;
+use crate::text::terms;
+
+const MAX_TYPED_CHARS: usize = 400;
+
+/// What is pasted with a name: a call's arguments, type arguments, Go's `(*Cart)`, and Elixir's arity.
+static TRIMMINGS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\b\([^.].*|\b\(\.\.\.\)|<[\w ,'<>]+>|\(\*?|\)|/\d+$").expect("a valid pattern"));
+static JOINT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\.|:+|->|\\+|\b#").expect("a valid pattern"));
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Symbol {
+    pub name: String,
+    /// Its type, module, package or file.
+    pub owner: Option<String>,
+    pub home: Option<Home>,
+}
+
+/// Says which one definition is meant. It may have been removed.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Home {
+    pub path: String,
+    pub kind: Kind,
+}
+
+impl Symbol {
+    /// Reads `pay`, `Cart.pay`, `shop::Cart::pay`, `Cart#pay` and `def pay(self):` alike. `field` is for errors.
+    pub fn parse(field: &str, typed: &str) -> Result<Self> {
+        within(&format!("the length of {field}"), typed.chars().count(), 1..=MAX_TYPED_CHARS)?;
+        let typed = typed.replace(is_invisible, "");
+        let mut bare = typed.trim().trim_matches(['`', '"', '\'', '“', '”', '‘', '’']).trim_start_matches('@');
+        if let Some((name, _, owner)) = words::keyword(bare) {
+            let owner = owner.map(|owner| bare[owner].to_owned());
+            bare = &bare[name];
+            return Ok(Self { name: bare.into(), owner, home: None });
+        }
+        let bare = TRIMMINGS.replace_all(bare, "");
+        let mut parts = Vec::from_iter(JOINT.split(&bare).map(str::trim).filter(|part| !part.is_empty()));
+        match parts.pop().filter(|name| !name.contains(char::is_whitespace)) {
+            Some(name) => Ok(Self { name: name.into(), owner: parts.pop().map(String::from), home: None }),
+            None => Err(Error::invalid(format!("{field} must be one name, such as `pay` or `Cart.pay`"))),
+        }
+    }
+
+    /// The terms of which every file that matters has one. `None` for a name with no word in it, such as `==`.
+    pub fn terms(&self) -> Option<Vec<String>> {
+        let term = |name: &str| terms::of(name).split_terminator(' ').next().map(String::from);
+        Some([term(&self.name)?].into_iter().chain(self.owner.as_deref().and_then(term)).collect())
+    }
+
+    /// Its definitions in one file, such as a function's overloads or a type's `impl` blocks. The owner counts only if
+    /// it tells them apart.
+    pub fn in_file<'a>(&self, path: &str, structure: &'a Structure) -> Vec<&'a Definition> {
+        let named = structure.all().filter(|it| is_same(path, &it.name, &self.name));
+        let (owned, others): (Vec<_>, _) = named.partition(|it| self.is_owner_of(path, structure, it));
+        if owned.is_empty() { others } else { owned }
+    }
+
+    /// For a definition that has the name.
+    pub(super) fn is_owner_of(&self, path: &str, structure: &Structure, definition: &Definition) -> bool {
+        let own = structure.owner(definition);
+        match (&self.home, &self.owner) {
+            (Some(home), owner) => home.path == path && (owner.is_none() || own == owner.as_deref()),
+            (None, None) => true,
+            (None, Some(owner)) => {
+                let is_member = matches!(definition.kind, Kind::Method | Kind::Field);
+                own.is_some_and(|own| is_same(path, own, owner))
+                    || (!is_member && path.split(['/', '.']).any(|part| part.replace('-', "_") == *owner))
+            }
+        }
+    }
+}
+
+pub fn is_same(path: &str, a: &str, b: &str) -> bool {
+    a == b || (a.eq_ignore_ascii_case(b) && is_sql(path))
+}
+
+impl std::fmt::Display for Symbol {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.owner.iter().try_for_each(|owner| write!(formatter, "{owner}."))?;
+        formatter.write_str(&self.name)
+    }
+}

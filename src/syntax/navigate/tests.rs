@@ -1,0 +1,86 @@
+use super::*;
+use crate::syntax::Structure;
+
+/// Looks for `name`. Lines that end in `YES` must be its references, and those that end in `NO` must not.
+fn check(name: &str, files: &[(&str, &str)]) {
+    let packed = Vec::from_iter(files.iter().map(|(path, text)| Structure::of(path, text, true).pack()));
+    let files = Vec::from_iter(files.iter().enumerate().map(|(number, &(path, text))| File {
+        number,
+        repo: "acme/shop",
+        path,
+        text,
+        packed: &packed[number],
+        role: Role::of(path, text),
+        is_redacted: false,
+    }));
+    let places = find(&Symbol::parse("it", name).unwrap(), &files, &Filter::default(), &|| false).unwrap();
+    let line = |place: &Place| files[place.file as usize].line_at(place.byte as usize).1.to_string();
+    let mut found = Vec::from_iter(places.references.iter().map(|(place, _)| line(place)));
+    let lines = files.iter().flat_map(|file| file.text.lines().map(str::trim));
+    let mut expected = Vec::from_iter(lines.filter(|line| line.ends_with("YES")));
+    found.sort();
+    expected.sort();
+    assert!(!places.definitions.is_empty() && !expected.is_empty(), "{name}");
+    assert_eq!(found, expected, "{name}");
+}
+
+#[test]
+fn a_name_of_another_package_or_owner_is_no_reference() {
+    let context = "package shop\ntype Context struct{}\nfunc (c *Context) Copy() {}\n\
+        type Page struct{}\nfunc (p Page) Copy() {}\n";
+    let user = "package shop\nimport (\n\"bytes\"\n\"io\"\n)\nfunc f(c *Context, p Page, b *bytes.Buffer) {\n\
+        c.Copy() // YES\nio.Copy(a, b) // NO\np.Copy() // NO\nb.Copy() // NO\nf(\"c.Copy()\") // NO\n}\n";
+    check("Context.Copy", &[("context.go", context), ("use.go", user)]);
+
+    let user = "import shutil\nfrom shop import files\nfrom shop.files import copy # YES\n\
+        def f(a):\n    copy(a) # YES\n    files.copy(a) # YES\n    shutil.copy(a) # NO\n    a.copy() # NO\n\
+        def g(copy): # NO\n    return h(copy) # NO\n";
+    let other = "from copy import copy # NO\ncopy(1) # NO\n";
+    check("copy", &[("shop/files.py", "def copy(a):\n    pass\n"), ("app/a.py", user), ("app/b.py", other)]);
+
+    let base = "class Cart {\n  static int max(int a) { return a; }\n}\nclass Big extends Cart {}\n";
+    let user = "class Use {\n  void f(Cart c, Other o) {\n    c.max(1); // YES\n    Big.max(1); // YES\n\
+        Math.max(1, 2); // NO\n    o.max(1); // NO\n  }\n}\n";
+    check("Cart.max", &[("Cart.java", base), ("Use.java", user)]);
+
+    let user = "use std::io;\nfn f(c: &Cart) {\n  c.copy(); // YES\n  io::copy(); // NO\n  let copy = 1; // NO\n}\n";
+    check("Cart::copy", &[("src/cart.rs", "impl Cart { fn copy(&self) {} }"), ("src/a.rs", user)]);
+
+    let user = "void f(Cart* c) {\n  c->copy(); // YES\n  std::copy(a, b); // NO\n}\n";
+    check("Cart::copy", &[("cart.cc", "void Cart::copy() {}"), ("a.cc", user)]);
+
+    let user = "import path from 'path'\nimport * as t from './text'\nt.join(a) // YES\npath.join(a) // NO\n";
+    check("join", &[("text.ts", "export function join() {}"), ("a.ts", user)]);
+}
+
+#[test]
+fn references_cross_the_languages_that_share_names() {
+    let vue = "<template>\n{{ showPrice(1) }} YES\nshowPrice NO\n</template>\n";
+    let svelte = "<script>\nimport { showPrice } from '$lib/price' // YES\n</script>\n";
+    let files = [("price.ts", "export function showPrice() {}"), ("A.vue", vue), ("B.svelte", svelte)];
+    check("showPrice", &[&files[..], &[("a.py", "showPrice() # NO")]].concat());
+    let (tax, groovy) = ("class Tax { static int vatOf() {} }", "// Tax.vatOf() NO\nTax.vatOf() // YES");
+    check("vatOf", &[("Tax.java", tax), ("a.kt", "val a = Tax.vatOf() // YES\n"), ("b.groovy", groovy)]);
+}
+
+#[test]
+fn each_language_has_its_own_idea_of_a_name() {
+    check("gift_cards", &[("a.sql", "create table shop.gift_cards (a int);\nSELECT a FROM GIFT_CARDS; -- YES\n")]);
+    check("up", &[("a.sh", "up() { :; }\nup now # YES\nset-up # NO\n")]);
+    check("Cart#paid?", &[("a.rb", "class Cart\n  def paid?; end\nend\ncart.paid? # YES\ncart.paid # NO\n")]);
+    let user = "defmodule U do\n  def f do\n    Shop.Cart.get(1) # YES\n    Map.get(1) # NO\n  end\nend\n";
+    check("Shop.Cart.get/1", &[("cart.ex", "defmodule Shop.Cart do\n  def get(a), do: a\nend\n"), ("u.ex", user)]);
+    let blocks = "resource \"vpc\" \"main\" {}\nlocals {\n  a = vpc.main.id # YES\n  b = net.main.id # NO\n}\n";
+    check("vpc.main", &[("a.tf", blocks)]);
+}
+
+#[test]
+fn a_name_is_read_as_people_paste_it() {
+    let forms =
+        ["Cart.pay", " `shop::Cart<T>::pay()` ", "Cart#pay", "(*Cart).pay", "Cart->pay($a, 1)", "Shop\\Cart::pay"];
+    for typed in forms.into_iter().chain(["func (c *Cart) pay(", "Cart.pay/2", "Cart.pay(...)"]) {
+        assert_eq!(Symbol::parse("it", typed).unwrap().to_string(), "Cart.pay", "{typed}");
+    }
+    assert_eq!(Symbol::parse("it", "Cart.#pay").unwrap().name, "#pay");
+    assert!(["", " ", "::", "how to pay"].iter().all(|typed| Symbol::parse("it", typed).is_err()));
+}
