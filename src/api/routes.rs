@@ -15,7 +15,7 @@ use utoipa::ToSchema;
 use super::{Routes, body, events, openapi};
 use crate::jobs::read::{file, grep, issue, tree};
 use crate::jobs::{
-    Arrival, Call, Job, Services, analyze, answer, diff, outline, pull_request, repos, retrieve, start_series, submit,
+    Arrival, Call, Job, Services, analyze, answer, compare, diff, history, outline, pull_request, repos, retrieve, start_series, submit,
     symbol,
 };
 use crate::report::Result;
@@ -32,6 +32,8 @@ pub fn jobs(services: &Services) -> Routes {
         route::<issue::Request>(services, "/v1/issue", "read", "An issue with its comments"),
         route::<repos::Request>(services, "/v1/repos", "read", "The watched repositories and local folders"),
         Routes::new().routes(utoipa_axum::routes!(get_repos)),
+        route::<history::Request>(services, "/v1/history", "read", "The commits behind a file or its lines, and why"),
+        route::<compare::Request>(services, "/v1/compare", "review", "What changed between two commits"),
         route::<pull_request::Request>(
             services,
             "/v1/pull-request",

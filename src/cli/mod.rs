@@ -2,13 +2,16 @@
 
 mod analyze;
 mod ask;
+mod changes;
 mod check;
+mod compare;
 mod completions;
 mod figures;
 mod fit;
 mod fixes;
 mod health;
 mod highlight;
+mod history;
 mod mcp;
 mod navigate;
 mod pr;
@@ -48,6 +51,8 @@ enum Command {
     Symbol(navigate::SymbolArgs),
     Outline(navigate::OutlineArgs),
     Pr(pr::Args),
+    History(history::Args),
+    Compare(compare::Args),
     Analyze(analyze::Args),
     Repos(repos::Args),
     Mcp(mcp::Args),
@@ -104,6 +109,8 @@ async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
         Command::Health(args) => health::run(args, setup),
         Command::Symbol(args) => navigate::symbol(args, setup).await,
         Command::Outline(args) => navigate::outline(args, setup).await,
+        Command::Compare(args) => compare::run(args, setup).await,
+        Command::History(args) => history::run(args, setup).await,
         Command::Pr(args) => pr::run(args, setup).await,
         Command::Repos(args) => repos::run(args, setup).await,
         Command::Fixes(args) => fixes::run(&args),

@@ -2,15 +2,12 @@
 
 use std::io::{self, Write};
 
-use anstyle::{AnsiColor, Style};
-
-use super::terminal::{BOLD, DIM, safe};
+use super::changes::{self, lines, section, show_file};
+use super::terminal::{BOLD, DIM};
 use super::{Exit, Setup, Stop};
-use crate::jobs::pull_request::{FileChange, Reply, Request, TOO_LARGE};
+use crate::jobs::pull_request::{Reply, Request};
 use crate::jobs::submit;
 use crate::text::Marks;
-
-const PLAIN: Style = Style::new();
 
 /// Show a pull request with its diffs, conversation, checks and issues
 #[derive(clap::Args)]
@@ -67,44 +64,15 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     };
     let reply = submit(&services, Setup::call(&services, request)).await?;
 
-    let mut gaps = gaps(&reply);
+    let mut gaps = Vec::new();
     if args.json {
         writeln!(io::stdout(), "{}", serde_json::json!(reply))?;
     } else if args.diff {
-        let is_inexact = |file: &&FileChange| file.diff.is_none() || file.redacted || file.lossy;
-        gaps.extend(
-            reply
-                .file_changes
-                .iter()
-                .filter(is_inexact)
-                .map(|file| format!("{}: no diff that applies", file.file_path)),
-        );
-        io::stdout().write_all(
-            reply.file_changes.iter().filter_map(|file| file.diff.as_deref()).collect::<String>().as_bytes(),
-        )?;
+        gaps = changes::print_patch(&reply.file_changes)?;
     } else {
         show(&mut anstream::stdout().lock(), &reply)?;
     }
-    for gap in &gaps {
-        lines(&mut anstream::stderr(), PLAIN, "note: ", gap)?;
-    }
-    if let Some(cursor) = &reply.next_cursor {
-        let rest = reply.omitted.iter().filter(|omitted| omitted.reason != TOO_LARGE);
-        let rest = Vec::from_iter(rest.map(|omitted| format!("{} of {}", omitted.count, omitted.section))).join(", ");
-        eprintln!("note: there is more ({rest}); add --cursor {cursor}");
-    }
-    Ok(if gaps.is_empty() { Exit::Done } else { Exit::Incomplete })
-}
-
-/// What is missing, other than what the next page has.
-fn gaps(reply: &Reply) -> Vec<String> {
-    let too_large = reply.omitted.iter().filter(|omitted| omitted.reason == TOO_LARGE).map(|omitted| {
-        match omitted.paths.first().zip(omitted.needs_tokens) {
-            Some((path, tokens)) => format!("{path}: too large for --max-tokens; it needs {tokens}"),
-            None => format!("{} of {}: too large for --max-tokens", omitted.count, omitted.section),
-        }
-    });
-    reply.gaps().chain(too_large).collect()
+    changes::end(gaps, &reply.report, &reply.omitted, reply.next_cursor.as_deref())
 }
 
 fn show(out: &mut impl Write, reply: &Reply) -> io::Result<()> {
@@ -165,48 +133,6 @@ fn show(out: &mut impl Write, reply: &Reply) -> io::Result<()> {
         format!("{} ({} in {}){}", code.symbol, code.change, code.file_path, uses.collect::<String>())
     })?;
     reply.file_changes.iter().try_for_each(|file| show_file(out, file))
-}
-
-fn show_file(out: &mut impl Write, file: &FileChange) -> io::Result<()> {
-    writeln!(out)?;
-    if let Some(detail) = &file.report.detail {
-        lines(out, AnsiColor::Yellow.on_default(), "", &format!("{}: {detail}", file.file_path))?;
-    }
-    if let Some(encoding) = file.encoding {
-        lines(out, DIM, "", &format!("{}: in {encoding}", file.file_path))?;
-    }
-    let mut in_hunks = false;
-    for line in file.diff.iter().flat_map(|diff| diff.lines()) {
-        in_hunks |= line.starts_with("@@");
-        let style = match line.chars().next() {
-            _ if !in_hunks => BOLD,
-            Some('@') => AnsiColor::Cyan.on_default(),
-            Some('+') => AnsiColor::Green.on_default(),
-            Some('-') => AnsiColor::Red.on_default(),
-            _ => PLAIN,
-        };
-        lines(out, style, "", line)?;
-    }
-    Ok(())
-}
-
-fn section<T>(
-    out: &mut impl Write,
-    title: &str,
-    items: impl IntoIterator<Item = T>,
-    text: impl Fn(T) -> String,
-) -> io::Result<()> {
-    for (index, item) in items.into_iter().enumerate() {
-        if index == 0 {
-            writeln!(out, "\n{BOLD}{title}{BOLD:#}")?;
-        }
-        lines(out, PLAIN, "  ", &text(item))?;
-    }
-    Ok(())
-}
-
-fn lines(out: &mut impl Write, style: Style, lead: &str, text: &str) -> io::Result<()> {
-    safe(text).lines().try_for_each(|line| writeln!(out, "{lead}{style}{line}{style:#}"))
 }
 
 fn marked(text: &str, marks: Marks) -> String {

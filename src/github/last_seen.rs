@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tokio::runtime::Handle;
 
+use super::link::split_steps;
 use super::repository::Repository;
 use crate::config::Settings;
 
@@ -82,8 +83,10 @@ impl LastSeen {
     }
 
     pub async fn record(&self, repo: &Repository, git_ref: &str, commit: &str, identity: impl FnOnce() -> String) {
-        let (name, only_for) =
-            (repo.full_name.to_lowercase(), commit.starts_with(&git_ref.to_lowercase()).then(identity));
+        let (start, steps) = split_steps(git_ref);
+        let is_by_id = commit.starts_with(&start.to_lowercase())
+            || (!steps.is_empty() && start.bytes().all(|it| it.is_ascii_hexdigit()));
+        let (name, only_for) = (repo.full_name.to_lowercase(), is_by_id.then(identity));
         let earlier = self.known.get(&name).filter(|seen| seen.repo == *repo);
         let earlier = earlier.as_ref().map_or(&[][..], |seen| &seen.refs);
         let is_same_ref = |old: &SeenRef| old.git_ref == git_ref && old.only_for == only_for;

@@ -5,10 +5,12 @@
 
 mod archive;
 mod blobs;
+mod commits;
 mod last_seen;
 mod link;
 mod linked;
 mod listings;
+mod nearest;
 mod probe;
 mod proofs;
 pub mod pull;
@@ -21,6 +23,7 @@ mod transport;
 mod trees;
 
 pub use blobs::{Blob, BlobName, Wanted, blob_id, blob_sha};
+pub use commits::{Behind, Between, Blamed, Commit, Depth, Opening, PathHistory};
 pub use link::{Link, RepoName, Site, Target, unquoted};
 pub use linked::Linked;
 pub use listings::{ANY_OWNER, Listed};
@@ -42,6 +45,7 @@ pub struct GitHub {
     pub inspector: proofs::Inspector,
     pub trees: trees::Trees,
     pub blobs: blobs::Blobs,
+    pub commits: commits::Commits,
     pub archives: archive::Archives,
     pub threads: threads::Threads,
     pub pulls: pull::Pulls,
@@ -62,6 +66,7 @@ impl GitHub {
             inspector: proofs::Inspector::new(&transport),
             trees: trees::Trees::new(&transport),
             blobs: blobs::Blobs::new(&transport, settings, upstream),
+            commits: commits::Commits::new(&transport, &repos),
             archives: archive::Archives::new(&transport, settings, upstream),
             pulls: pull::Pulls::new(&transport, &repos, &threads),
             search: search::Searches::new(&transport, &repos, &threads),

@@ -7,7 +7,8 @@ use futures::future::join_all;
 use serde::{Deserialize, Serialize};
 
 use super::last_seen::LastSeen;
-use super::link::{RepoName, Target, is_sha, valid_ref};
+use super::link::{RepoName, Target, is_sha, split_steps, valid_ref};
+use super::nearest;
 use super::repository::{Readable, Repository, Revision, Visibility};
 use super::transport::{Batch, Completeness, Request, Transport};
 use crate::config::Settings;
@@ -94,7 +95,19 @@ impl Repos {
                 _ => {}
             }
         }
-        Err(Error::not_found(format!("{} has no branch, tag or commit `{}`", repo.full_name, tried.join("` or `"))))
+        let hint = if target.number().is_none() { self.hint(cx, repo, tried.first()).await } else { None };
+        let (name, tried) = (&repo.full_name, tried.join("` or `"));
+        Err(Error::not_found(format!("{name} has no branch, tag or commit `{tried}`{}", hint.unwrap_or_default())))
+    }
+
+    /// What may have been meant by a ref that is missing.
+    async fn hint(&self, cx: &RequestContext, repo: &Repository, git_ref: Option<&String>) -> Option<String> {
+        let (name, steps) = split_steps(git_ref?);
+        if !steps.is_empty() && self.commit(cx, repo, name).await.ok()?.is_some() {
+            return Some(format!("; `{name}` has no such ancestor"));
+        }
+        let name = Some(name).filter(|name| *name != "HEAD" && !is_sha(name.as_bytes()))?;
+        Some(nearest::hint(&self.transport, cx, repo, name).await)
     }
 
     /// For a job that has its commits from GitHub already. It is free for a public repository.

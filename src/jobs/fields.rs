@@ -26,6 +26,11 @@ pub fn words<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) ->
     one_or_many::<_, Value>(deserializer)?.into_iter().map(|item| word(item).map_err(D::Error::custom)).collect()
 }
 
+/// Forms and templates send an empty string for a field that was left out.
+pub fn filled(text: Option<&str>) -> Option<&str> {
+    text.map(str::trim).filter(|text| !text.is_empty())
+}
+
 /// A null is the same as a field left out.
 pub fn parse<T: DeserializeOwned>(mut fields: Map<String, Value>) -> Result<T> {
     fields.retain(|_, value| !value.is_null());

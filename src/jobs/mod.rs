@@ -12,8 +12,11 @@ mod services;
 
 pub mod analyze;
 pub mod answer;
+pub mod changes;
 mod company;
+pub mod compare;
 pub mod diff;
+pub mod history;
 pub mod outline;
 pub mod pull_request;
 pub mod read;

@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 use crate::report::{Code, Error, Result};
 
 /// Raise it when any job's position changes its fields.
-const FORMAT: u8 = 3;
+const FORMAT: u8 = 4;
 
 /// Short, because a cursor counts against `max_tokens`.
 pub type Digest = [u8; 4];

@@ -23,7 +23,7 @@ pub enum Reason {
     /// Words matched badly, and not all of the repository can be searched by meaning yet.
     NotEmbedded,
 
-    /// A pull request's list is longer than GitHub gives, or than Sluice follows.
+    /// A list is longer than GitHub gives, or than Sluice follows.
     ListCapped,
     /// A list has changed since the `cursor`, and starts again.
     ListChanged,

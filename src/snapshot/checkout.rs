@@ -1,4 +1,4 @@
-//! What git knows of a folder, read from its files. Git itself is never run: a repository's settings can name programs.
+//! What git knows of a folder, read from its files. Git itself is not run: a repository's settings can name programs.
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};

@@ -130,8 +130,12 @@ impl Structure {
 
     /// Its head, on one line and without comments. One that is cut ends in `…`.
     pub fn signature(&self, definition: &Definition, text: &str) -> String {
+        self.signature_within(definition, text, MAX_SIGNATURE_BYTES)
+    }
+
+    pub fn signature_within(&self, definition: &Definition, text: &str, max_bytes: usize) -> String {
         let whole = definition.head.start as usize..definition.head.end as usize;
-        let end = text.floor_char_boundary(whole.end.min(whole.start + MAX_SIGNATURE_BYTES));
+        let end = text.floor_char_boundary(whole.end.min(whole.start + max_bytes));
         let (mut kept, mut from) = (String::new(), whole.start);
         for prose in self.prose(whole.start..end) {
             if text.get(prose.clone()).is_some_and(|it| it.starts_with(['#', '/']) || it.starts_with("--")) {

@@ -12,6 +12,7 @@ mod answer;
 mod batches;
 mod changes;
 mod company;
+mod compare;
 mod concurrency;
 #[cfg(unix)]
 mod damage;
@@ -31,6 +32,7 @@ mod fleet;
 mod folders;
 mod grep;
 mod harness;
+mod history;
 mod imports;
 mod live;
 mod mcp;

@@ -87,7 +87,7 @@ async fn every_field_that_a_tool_offers_is_one_that_it_takes() {
     let model = [("llm.provider", "compatible"), ("llm.base_url", &github.url), ("llm.model", "m")];
     let sluice = Sluice::start(&github, &model).await;
     let tools = sluice.post("/mcp", message(1, "tools/list", json!({}))).await.ok()["result"]["tools"].take();
-    assert!(tools.as_array().unwrap().len() >= 8);
+    assert!(tools.as_array().unwrap().len() >= 12);
     for tool in tools.as_array().unwrap() {
         let name = tool["name"].as_str().unwrap();
         for field in tool["inputSchema"]["properties"].as_object().unwrap().keys() {
@@ -166,7 +166,7 @@ async fn errors_say_what_to_try_and_failure_is_not_an_empty_result() {
     assert!(failure(&sluice, "grep", json!({"repo": REPO, "patern": "x"})).await.contains("unknown field `patern`"));
     assert!(failure(&sluice, "answer", json!({"query": "x"})).await.contains("llm.provider"));
     let unknown = sluice.post("/mcp", tool_call(1, "search", json!({}))).await;
-    assert!(unknown.body["error"]["message"].as_str().unwrap().ends_with("issue, pull_request"), "{}", unknown.text);
+    assert!(unknown.body["error"]["message"].as_str().unwrap().ends_with("history, compare"), "{}", unknown.text);
 
     github.fail("/graphql", usize::MAX, Fault::Status(502));
     github.fail("/search", usize::MAX, Fault::Status(502));

@@ -6,7 +6,10 @@
 mod analyze;
 mod answer;
 mod call;
+mod changes;
+mod compare;
 mod grep;
+mod history;
 mod http;
 mod issue;
 mod list_repos;

@@ -2,12 +2,13 @@
 
 use serde_json::json;
 
-use super::call::{BUDGETS, ToolCall};
-use super::page::{fenced, marks, one_line, pinned, quoted};
-use super::schema;
+use super::call::ToolCall;
+use super::page::{one_line, pinned, quoted};
 use super::tools::Tool;
+use super::{changes, schema};
 use crate::github::pull::{Checks, Interaction};
-use crate::jobs::pull_request::{FileChange, Measure, Omitted, RelatedCode, Reply, Request, TOO_LARGE};
+use crate::jobs::changes::Measure;
+use crate::jobs::pull_request::{RelatedCode, Reply, Request};
 use crate::report::Result;
 use crate::text::Marks;
 
@@ -42,13 +43,15 @@ async fn run(mut call: ToolCall) -> Result<String> {
 fn write(reply: &Reply) -> String {
     let pull = &reply.pr_metadata;
     let mut lines = vec![one_line(&format!("# {} {}", pull.title, pull.url))];
-    lines.extend(reply.gaps().map(|gap| format!("[incomplete: {}]", one_line(&gap))));
+    lines.extend(changes::gaps(&reply.report));
     lines.extend(reply.is_first_page.then(|| summary(reply)).into_iter().flatten());
     lines.extend(sections(reply));
-    lines.extend(reply.file_changes.iter().map(file));
-    // The diffs show what `config_changes` would.
-    lines.extend(reply.omitted.iter().filter(|it| it.section != "config_changes").map(omitted));
-    lines.extend(reply.next_cursor.iter().map(|it| format!("[for the next page, call again with cursor \"{it}\"]")));
+    lines.extend(changes::ending(
+        &reply.file_changes,
+        &reply.omitted,
+        reply.next_cursor.as_deref(),
+        TOOL.default_tokens,
+    ));
     lines.join("\n")
 }
 
@@ -77,16 +80,14 @@ fn sections(reply: &Reply) -> Vec<String> {
         let [old, new] = [&change.old_version, &change.new_version].map(|version| version.as_deref().unwrap_or("none"));
         one_line(&format!("{} {old} -> {new} ({})", change.package, change.file_path))
     });
-    let sections: [(_, Vec<_>); 6] = [
+    changes::sections([
         ("Issues", issues.collect()),
         ("Commits", commits.collect()),
         ("Checks", checks(&reply.ci_cd_results)),
         ("Discussion", reply.interactions.iter().flat_map(interaction).collect()),
         ("Dependencies", dependencies.collect()),
         ("Related code", reply.related_code.iter().flat_map(related).collect()),
-    ];
-    let filled = sections.into_iter().filter(|(_, lines)| !lines.is_empty());
-    filled.flat_map(|(title, lines)| [format!("## {title}")].into_iter().chain(lines)).collect()
+    ])
 }
 
 fn prose(text: &str, marked: &Marks) -> impl Iterator<Item = String> {
@@ -121,38 +122,4 @@ fn related(code: &RelatedCode) -> impl Iterator<Item = String> {
         format!("{} ({} in {}), named on {} other lines", code.symbol, code.change, code.file_path, code.total);
     let uses = code.usages.iter().chain(&code.tests).map(|it| format!("- {}:{} {}", it.path, it.line, it.text.trim()));
     [heading].into_iter().chain(uses).map(|line| one_line(&line))
-}
-
-fn file(file: &FileChange) -> String {
-    let from = file.previous_path.as_ref().map(|path| format!(" from {path}")).unwrap_or_default();
-    let kind = [(file.binary, ", binary"), (file.continued, ", continued")]
-        .into_iter()
-        .filter_map(|(is, word)| is.then_some(word));
-    let change =
-        format!("{}{from}, +{} -{}{}", file.change_type, file.additions, file.deletions, kind.collect::<String>());
-    let encoding = file.encoding.map(|encoding| format!(", {encoding}")).unwrap_or_default();
-    let marks = marks(file.redacted, file.lossy && file.encoding.is_none());
-    let heading = one_line(&format!("## {} ({change}{encoding}){marks}", file.file_path));
-    let gap = file.report.detail.as_ref().map(|detail| format!("[{}]", one_line(detail)));
-    // The heading says all that git's header does, except for modes, which tell a link or a program from a plain file.
-    let patch = file.diff.as_deref().unwrap_or_default();
-    let (header, hunks) = patch.split_at(patch.find("\n@@").map_or(patch.len(), |at| at + 1));
-    let tells_mode = |line: &&str| ["old mode", "new mode", "new file mode"].iter().any(|it| line.starts_with(it));
-    let modes = header.lines().filter(tells_mode).filter(|line| *line != "new file mode 100644").map(String::from);
-    let hunks = (!hunks.is_empty()).then(|| fenced(hunks));
-    [heading].into_iter().chain(gap).chain(modes).chain(hunks).collect::<Vec<_>>().join("\n")
-}
-
-fn omitted(Omitted { section, reason, count, paths, needs_tokens }: &Omitted) -> String {
-    let names = if paths.is_empty() { String::new() } else { format!(": {}", paths.join(", ")) };
-    let way = match needs_tokens {
-        Some(tokens) if tokens > BUDGETS.end() => "too large; use read_file".into(),
-        // Only a budget above the default lifts the limit in characters.
-        Some(tokens) => {
-            format!("too large; ask for it in paths, with max_tokens {}", (TOOL.default_tokens + 1).max(*tokens))
-        }
-        None if *reason == TOO_LARGE => "too large; raise max_tokens".into(),
-        None => "on later pages".into(),
-    };
-    one_line(&format!("[{count} of {section} {way}{names}]"))
 }

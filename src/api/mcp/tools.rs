@@ -7,7 +7,7 @@ use rmcp::model::{JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
 
 use super::call::{BUDGETS, ToolCall};
-use super::{analyze, answer, grep, issue, list_repos, list_tree, outline, pull_request, read_file, retrieve, symbol};
+use super::{analyze, answer, compare, grep, history, issue, list_repos, list_tree, outline, pull_request, read_file, retrieve, symbol};
 use crate::catalog::Origin;
 use crate::jobs::{Arrival, Services};
 use crate::report::{Error, Result};
@@ -23,6 +23,8 @@ static TOOLS: &[Tool] = &[
     list_repos::TOOL,
     issue::TOOL,
     pull_request::TOOL,
+    history::TOOL,
+    compare::TOOL,
 ];
 /// Listed only when a model is configured.
 static MODEL_TOOLS: &[Tool] = &[answer::TOOL, analyze::TOOL];

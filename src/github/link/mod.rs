@@ -85,6 +85,19 @@ impl Site {
         })
     }
 
+    /// Where the comparison starts that a link names. [`parse`](Self::parse) gives its head.
+    pub fn base_of(&self, text: &str) -> Option<Target> {
+        let url = as_url(unquoted(text), &self.host)?;
+        let path = percent_decode_str(url.path()).decode_utf8_lossy();
+        let range = path
+            .trim_start_matches("/repos/")
+            .trim_start_matches('/')
+            .splitn(3, '/')
+            .nth(2)?
+            .strip_prefix("compare/")?;
+        Target::ends_of(range).map_or(Some(Target::DefaultBranch), |[base, _]| Target::named(base))
+    }
+
     fn read_url(&self, url: &Url) -> Result<Option<Link>> {
         let host = url.host_str().unwrap_or_default().to_lowercase();
         let decoded = percent_decode_str(url.path()).decode_utf8_lossy();
@@ -109,7 +122,17 @@ impl Site {
 
 impl Target {
     fn of_ref(name: Option<String>) -> Self {
-        name.filter(|name| valid_ref(name).is_some()).map_or(Self::OtherPage, Self::Ref)
+        name.as_deref().and_then(Self::named).unwrap_or(Self::OtherPage)
+    }
+
+    /// A branch, a tag or a commit, or an ancestor of one.
+    pub fn named(name: &str) -> Option<Self> {
+        valid_ref(name).filter(|name| name.len() <= MAX_BYTES).map(|name| Self::Ref(name.into()))
+    }
+
+    /// Those of `base..head` or `base...head`.
+    pub fn ends_of(range: &str) -> Option<[&str; 2]> {
+        range.split_once("...").or_else(|| range.split_once("..")).map(Into::into)
     }
 
     /// Of an issue or a pull request.
@@ -247,11 +270,19 @@ fn line_anchor(fragment: &str) -> Option<(u32, u32)> {
     Some((first.min(last), first.max(last)))
 }
 
-/// By git's rules, which also keep a ref from walking out of its place in an API path.
-pub(super) fn valid_ref(name: &str) -> Option<&str> {
+/// By git's rules, which also keep a ref from walking out of its place in an API path. Steps to an ancestor may follow.
+pub(super) fn valid_ref(whole: &str) -> Option<&str> {
+    let (name, steps) = split_steps(whole);
+    let has_bad_step = steps.contains(|c: char| !c.is_ascii_digit() && !"^~".contains(c));
     let is_forbidden = |c: char| c.is_control() || " ~^:?*[\\".contains(c);
     let has_bad_part = name.split('/').any(|part| part.is_empty() || part.starts_with('.'));
-    (!has_bad_part && !name.contains(is_forbidden) && !name.contains("..") && !name.contains("@{")).then_some(name)
+    let has_bad_marks = name.contains(is_forbidden) || name.contains("..") || name.contains("@{");
+    (!has_bad_part && !has_bad_marks && !has_bad_step).then_some(whole)
+}
+
+/// `main~2^` is `main` and `~2^`.
+pub(super) fn split_steps(git_ref: &str) -> (&str, &str) {
+    git_ref.split_at(git_ref.find(['^', '~']).unwrap_or(git_ref.len()))
 }
 
 /// An object's whole id, in SHA-1 or SHA-256.

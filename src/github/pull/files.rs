@@ -72,6 +72,25 @@ struct Entries {
 }
 
 impl ListedFile {
+    /// For a change that GitHub has not listed, so that its lines are not counted. One side at least has a path.
+    pub fn between([old, new]: [Option<&str>; 2]) -> Self {
+        let status = match (old, new) {
+            (None, _) => "added",
+            (_, None) => "removed",
+            _ if old != new => "renamed",
+            _ => "modified",
+        };
+        Self {
+            filename: new.or(old).unwrap_or_default().into(),
+            previous_filename: old.filter(|_| status == "renamed").map(Into::into),
+            status: status.into(),
+            additions: 0,
+            deletions: 0,
+            patch: None,
+            contents_url: None,
+        }
+    }
+
     /// Its path at the merge base and at the head, where it has one.
     pub fn paths(&self) -> [Option<&str>; 2] {
         let old = self.previous_filename.as_deref().unwrap_or(&self.filename);
@@ -80,6 +99,10 @@ impl ListedFile {
 }
 
 impl Located {
+    pub fn new(mode: u32, oid: String, size: u64, is_binary: Option<bool>) -> Self {
+        Self { mode, oid, size, object: Some(Object { is_binary, text: None }) }
+    }
+
     /// As opposed to a symbolic link or a submodule.
     pub fn is_file(&self) -> bool {
         self.mode >> 12 == 0o10
@@ -178,12 +201,7 @@ async fn list_entries(
     }
     let find = |(commit, path): &(&str, &str)| {
         let (mode, oid, size) = trees[commit].get(*path)?;
-        Some(Located {
-            mode: u32::from_str_radix(mode, 8).ok()?,
-            oid: oid.clone(),
-            size: size.unwrap_or(0),
-            object: None,
-        })
+        Some(Located::new(u32::from_str_radix(mode, 8).ok()?, oid.clone(), size.unwrap_or(0), None))
     };
     Ok(places.iter().map(find).collect())
 }

@@ -2,16 +2,15 @@
 
 use std::sync::Arc;
 
-use super::diffs::{self, Diffed};
-use super::files::{Content, File};
 use super::reply::{ConfigChange, RelatedCode};
 use super::request::Asked;
 use super::texts::{self, Files};
-use super::{gaps, project, related_code};
+use super::{project, related_code};
 use crate::github::pull::{Pull, Section};
 use crate::jobs::Services;
+use crate::jobs::changes::diffs::{self, Diffed, file_gaps};
 use crate::jobs::paging::{Digest, digest, outdated};
-use crate::report::{Code, Error, Gap, Reason, Report, Result};
+use crate::report::{Code, Error, Reason, Report, Result};
 use crate::runtime::RequestContext;
 use crate::syntax::manifests::DependencyChange;
 
@@ -45,7 +44,7 @@ impl Changes {
         let rest = position.files_sent..files.len();
         let paths = files[rest.clone()].iter().map(|file| file.listed.filename.clone()).collect();
         let related_code = async {
-            if !position.related_code {
+            if !position.options.related_code {
                 return Section::list(Vec::new(), []);
             }
             related_code::find(services, cx, pull, &files).await.unwrap_or_else(|error| Section::failed(&error))
@@ -83,15 +82,4 @@ impl Changes {
             related_code: Section::failed(error),
         }
     }
-}
-
-/// A withheld file says so itself, and leaves the section complete: asking again would bring no more.
-fn file_gaps(files: &[File], diffs: &[Arc<Diffed>]) -> Vec<Gap> {
-    let unread = files.iter().flat_map(|file| {
-        let gaps = if let Content::Unread(why) = &file.content { &why.gaps[..] } else { &[] };
-        gaps.iter().map(|gap| (file.listed.filename.as_str(), gap.clone()))
-    });
-    let flawed =
-        diffs.iter().flat_map(|file| file.gaps.iter().map(|gap| (file.change.file_path.as_str(), gap.clone())));
-    gaps::merged(unread.chain(flawed))
 }

@@ -1,10 +1,11 @@
 //! The files that a pull request leaves behind, for jobs that read code and not diffs.
 
 use super::request::target;
-use super::texts::{MAX_BYTES, locate};
+use super::texts::locate;
 use crate::github::pull::Located;
 use crate::github::{Blob, BlobName, Readable, Wanted};
 use crate::jobs::Services;
+use crate::jobs::changes::texts::MAX_BYTES;
 use crate::report::{Code, Error, Report, Result};
 use crate::runtime::RequestContext;
 use crate::text::content::is_secret_path;

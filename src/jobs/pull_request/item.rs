@@ -1,15 +1,19 @@
-//! An entry of any of a reply's lists but the files.
+//! How a pull request's reply is taken apart for its pages.
 
 use std::mem::take;
 
-use super::position::LISTS;
+use serde::{Deserialize, Serialize};
+
 use super::reply::{ConfigChange, RelatedCode, RelatedIssue, Reply};
 use crate::github::pull::{CheckRun, Commit, CommitStatus, Interaction};
+use crate::jobs::changes::{self, Paged, Parts, shorten};
 use crate::syntax::manifests::DependencyChange;
-use crate::text::{Marks, Masked};
 
-/// A text is not shortened below this.
-const SHORTEST_BYTES: usize = 120;
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Options {
+    pub related_code: bool,
+    pub commit_files: bool,
+}
 
 #[derive(Clone)]
 pub enum Item {
@@ -23,25 +27,46 @@ pub enum Item {
     Config(ConfigChange),
 }
 
-impl Item {
-    /// Empties the reply's lists, and gives them in the order of [`LISTS`].
-    pub fn take_all(reply: &mut Reply) -> [Vec<Self>; LISTS.len()] {
+impl Paged for Reply {
+    type Item = Item;
+    type Options = Options;
+
+    const LISTS: &[&str] = &[
+        "related_issues",
+        "dependency_changes",
+        "interactions",
+        "ci_cd_results",
+        "ci_cd_results",
+        "commits",
+        "related_code",
+        "config_changes",
+    ];
+
+    fn parts(&mut self) -> Parts<'_> {
+        let Self { report, sections, pr_metadata, file_changes, omitted, next_cursor, is_first_page, .. } = self;
+        let description = (&mut pr_metadata.description, &mut pr_metadata.marks);
+        Parts { report, sections, description, file_changes, omitted, next_cursor, is_first_page: *is_first_page }
+    }
+
+    fn take_lists(&mut self) -> Vec<Vec<Item>> {
         fn items<T>(list: &mut Vec<T>, item: fn(T) -> Item) -> Vec<Item> {
             take(list).into_iter().map(item).collect()
         }
-        [
-            items(&mut reply.related_issues, Self::Issue),
-            items(&mut reply.dependency_changes, Self::Dependency),
-            items(&mut reply.interactions, Self::Interaction),
-            items(&mut reply.ci_cd_results.check_runs, Self::CheckRun),
-            items(&mut reply.ci_cd_results.statuses, Self::Status),
-            items(&mut reply.commits, Self::Commit),
-            items(&mut reply.related_code, Self::RelatedCode),
-            items(&mut reply.config_changes, Self::Config),
+        vec![
+            items(&mut self.related_issues, Item::Issue),
+            items(&mut self.dependency_changes, Item::Dependency),
+            items(&mut self.interactions, Item::Interaction),
+            items(&mut self.ci_cd_results.check_runs, Item::CheckRun),
+            items(&mut self.ci_cd_results.statuses, Item::Status),
+            items(&mut self.commits, Item::Commit),
+            items(&mut self.related_code, Item::RelatedCode),
+            items(&mut self.config_changes, Item::Config),
         ]
     }
+}
 
-    pub fn add_to(self, reply: &mut Reply) {
+impl changes::Item<Reply> for Item {
+    fn add_to(self, reply: &mut Reply) {
         match self {
             Self::Issue(it) => reply.related_issues.push(it),
             Self::Dependency(it) => reply.dependency_changes.push(it),
@@ -54,8 +79,7 @@ impl Item {
         }
     }
 
-    /// What tells it from its neighbours, even once it is edited.
-    pub fn id(&self) -> String {
+    fn id(&self) -> String {
         match self {
             Self::Issue(it) => it.url.clone(),
             Self::Dependency(it) => format!("{} {} {}", it.file_path, it.group, it.package),
@@ -68,8 +92,7 @@ impl Item {
         }
     }
 
-    /// Makes it somewhat smaller. False if it cannot be.
-    pub fn shorten(&mut self) -> bool {
+    fn shorten(&mut self) -> bool {
         match self {
             Self::Issue(it) => shorten([&mut it.issue_content, &mut it.title], &mut it.marks),
             Self::Dependency(it) => shorten(it.old_version.iter_mut().chain(&mut it.new_version), &mut it.marks),
@@ -86,12 +109,4 @@ impl Item {
             Self::RelatedCode(it) => it.tests.pop().is_some(),
         }
     }
-}
-
-/// Cuts a fifth off the longest of the texts.
-pub fn shorten<'a>(texts: impl IntoIterator<Item = &'a mut Masked>, marks: &mut Marks) -> bool {
-    let longest = texts.into_iter().filter(|text| text.len() > SHORTEST_BYTES).max_by_key(|text| text.len());
-    let Some(text) = longest else { return false };
-    (*text, marks.truncated) = (text.truncated(SHORTEST_BYTES.max(text.len() / 5 * 4)), true);
-    true
 }

@@ -1,36 +1,29 @@
 //! Everything about a pull request that a reviewer needs.
 //!
 //! The metadata comes first and fixes the head commit. The files, the conversation and the checks are then read side by
-//! side, each with an outcome of its own, and `page` cuts the whole down to the caller's budget.
+//! side, each with an outcome of its own, and the whole is cut down to the caller's budget.
 
 mod attributes;
 mod changes;
-mod diffs;
-mod files;
-mod gaps;
 mod head;
 mod issues;
 mod item;
-mod page;
-mod position;
 mod project;
 mod related_code;
 mod reply;
 mod request;
 mod texts;
-mod unsent;
 
 use std::collections::BTreeMap;
 
 use changes::Changes;
-pub use files::has_binary_name;
 pub use head::{ChangedFiles, HeadFile, changed_files};
 pub use reply::*;
 use request::Asked;
 pub use request::Request;
-use unsent::Unsent;
 
 use crate::github::pull::Pull;
+use crate::jobs::changes::{FILE_CHANGES, Paged, Unsent, cut};
 use crate::jobs::paging::digest;
 use crate::jobs::{Cost, Job, Services};
 use crate::report::{Code, Error, Outcome, Reason, Report, Result};
@@ -52,7 +45,7 @@ impl Job for Request {
         let conversation = async {
             let (mut commits, interactions) = tokio::join!(pull.commits(gathering), pull.interactions(gathering));
             let issues = issues::related(services, gathering, &pull, &commits, &interactions).await;
-            if asked.position.commit_files {
+            if asked.position.options.commit_files {
                 commits = pull.add_commit_files(gathering, commits).await;
             }
             (issues, commits, interactions)
@@ -66,7 +59,7 @@ impl Job for Request {
         let Asked { max_tokens, measure, pages, mut position, is_first_page, .. } = asked;
         (position.head, position.files) = (digest([&pull.metadata.head_sha]), changes.digest);
         let not_requested = Report::bare(Outcome::Skipped, Some(Reason::NotRequested));
-        let sections = BTreeMap::from([
+        let sections = [
             ("pr_metadata", Report::OK.with(pull.stale)),
             (FILE_CHANGES, changes.diffs.report),
             ("related_issues", issues.report),
@@ -75,8 +68,8 @@ impl Job for Request {
             ("interactions", interactions.report),
             ("dependency_changes", changes.dependencies.report),
             ("config_changes", changes.config.report),
-            ("related_code", if position.related_code { changes.related_code.report } else { not_requested }),
-        ]);
+            ("related_code", if position.options.related_code { changes.related_code.report } else { not_requested }),
+        ];
         let mut reply = Reply {
             report: Report::OK,
             repo: pull.repo.full_name,
@@ -91,18 +84,17 @@ impl Job for Request {
             related_code: changes.related_code.value,
             omitted: Vec::new(),
             next_cursor: None,
-            sections,
+            sections: BTreeMap::from(sections.map(|(name, report)| (name.into(), report))),
             usage: cx.usage(),
             is_first_page,
         };
         reply.pr_metadata.merge_base_sha = changes.merge_base;
         reply.pr_metadata.changed_files = reply.pr_metadata.changed_files.max(changes.listed);
-        reply.sum_up();
+        reply.parts().sum_up();
         let (files, paths) = (changes.diffs.value, changes.paths);
-        let cut = move |stop: &Stop| {
-            page::cut(Unsent::new(reply, &files, &paths, pages, position), max_tokens, measure, stop)
-        };
-        let reply = services.cpu.run_until(cx, cut).await??;
+        let page =
+            move |stop: &Stop| cut(Unsent::new(reply, &files, &paths, pages, position), max_tokens, measure, stop);
+        let reply = services.cpu.run_until(cx, page).await??;
         Ok(Reply { usage: cx.usage(), ..reply })
     }
 

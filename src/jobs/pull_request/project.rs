@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use futures::{StreamExt, stream};
 
-use super::files::{Content, File, key};
-use super::gaps;
 use super::reply::ConfigChange;
 use crate::github::pull::Section;
 use crate::jobs::Services;
+use crate::jobs::changes::files::{Content, File, key};
+use crate::jobs::changes::gaps;
 use crate::jobs::memo::Stop;
 use crate::report::{Error, Gap, Reason, Result};
 use crate::runtime::{Portion, RequestContext};

@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::files::{Content, File, key};
 use super::reply::{RelatedCode, Use};
-use super::{diffs, gaps};
 use crate::catalog::Origin;
 use crate::github::pull::{Pull, Section};
 use crate::jobs::Services;
+use crate::jobs::changes::files::{Content, File, key};
+use crate::jobs::changes::{diffs, gaps};
 use crate::jobs::memo::Stop;
 use crate::rank::Corpus;
 use crate::report::{Code, Gap, Reason, Result};

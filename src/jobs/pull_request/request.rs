@@ -3,14 +3,14 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::position::Position;
-use super::reply::Measure;
+use super::item::Options;
+use super::reply::Reply;
 use crate::catalog::Reference;
 use crate::github::{GitHub, Link, RepoName, Target};
-use crate::jobs::fields::one_or_many;
+use crate::jobs::changes::{Measure, Position};
+use crate::jobs::fields::{filled, one_or_many};
 use crate::jobs::paging::Pages;
 use crate::report::{Error, Result, within};
-use crate::syntax::diff::MAX_CONTEXT_LINES;
 use crate::text::Filter;
 
 const DEFAULT_CONTEXT_LINES: usize = 10;
@@ -46,7 +46,7 @@ pub struct Request {
     #[serde(default, deserialize_with = "one_or_many")]
     pub paths: Vec<String>,
     #[serde(skip)]
-    pub measure: Measure,
+    pub measure: Measure<Reply>,
 }
 
 /// A request that has passed its checks.
@@ -57,10 +57,9 @@ pub struct Asked {
     pub head_sha: Option<String>,
     pub max_tokens: Option<usize>,
     pub paths: Filter,
-    pub measure: Measure,
+    pub measure: Measure<Reply>,
     pub pages: Pages,
-    /// Where to start. On a first page it has no `head` or `files` yet.
-    pub position: Position,
+    pub position: Position<Options>,
     pub is_first_page: bool,
 }
 
@@ -78,16 +77,11 @@ impl Request {
             return Err(Error::invalid("`max_tokens` must be more than 0; leave it out for no limit"));
         }
         let pages = Pages::of(("pull_request", repo.to_string(), number, &self.paths));
-        let given = pages.position::<Position>(self.cursor.as_deref())?;
-        let is_first_page = given.is_none();
-        let context_lines = self.context_lines.unwrap_or(DEFAULT_CONTEXT_LINES);
-        let mut position = given.unwrap_or(Position { context_lines, ..Position::default() });
-        if self.context_lines.is_some_and(|lines| lines != position.context_lines) {
-            return Err(Error::invalid("`cursor` is not from this request; send it with the same `context_lines`"));
-        }
-        within("`context_lines`", position.context_lines, 0..=MAX_CONTEXT_LINES)?;
-        position.related_code |= self.related_code;
-        position.commit_files |= self.commit_files;
+        let mut position =
+            Position::<Options>::read(pages, self.cursor.as_deref(), self.context_lines, DEFAULT_CONTEXT_LINES)?;
+        let is_first_page = position.is_first_page();
+        position.options.related_code |= self.related_code;
+        position.options.commit_files |= self.commit_files;
         let (max_tokens, measure, paths) = (self.max_tokens, self.measure, Filter::new(&self.paths, &[])?);
         Ok(Asked { repo, number, head_sha, max_tokens, paths, measure, pages, position, is_first_page })
     }
@@ -114,9 +108,4 @@ pub fn target(github: &GitHub, repo: Option<&str>, url: Option<&str>, number: Op
         }
         _ => Err(Error::invalid("`repo`, `number` and `url` name different pull requests; give only one")),
     }
-}
-
-/// Forms and templates send an empty string for a field that was left out.
-fn filled(text: Option<&str>) -> Option<&str> {
-    text.map(str::trim).filter(|text| !text.is_empty())
 }

@@ -19,7 +19,7 @@ pub(super) fn clean_path(path: &str) -> Result<String> {
 }
 
 /// The routes that take a pasted link take it in either field.
-fn repo_or_url<'a>(repo: &'a Option<String>, url: &'a Option<String>) -> Result<&'a str> {
+pub(super) fn repo_or_url<'a>(repo: &'a Option<String>, url: &'a Option<String>) -> Result<&'a str> {
     // Forms and templates send an empty string for a field that was left out.
     let filled = |field: &'a Option<String>| field.as_deref().filter(|text| !text.trim().is_empty());
     match (filled(repo), filled(url)) {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Change;
@@ -16,7 +16,7 @@ use crate::syntax::{self, Kind, Structure};
 /// thousands of names.
 const MAX_ANALYSED_LINES: usize = 10_000;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[schema(as = CodeAnalysis)]
 pub struct Analysis {
     /// `function`, `class` or `import` with `_added`, `_removed` or `_changed`; `general_change` if none applies.
@@ -32,7 +32,7 @@ pub struct Analysis {
     pub modules: Vec<String>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Symbols {
     pub added: Vec<Symbol>,
     pub removed: Vec<Symbol>,
@@ -40,7 +40,7 @@ pub struct Symbols {
     pub changed: Vec<Symbol>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Symbol {
     pub name: String,
     #[schema(value_type = String)]
@@ -52,7 +52,7 @@ pub struct Symbol {
     pub line: u32,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Imports {
     pub added: Vec<String>,
     pub removed: Vec<String>,

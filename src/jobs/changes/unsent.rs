@@ -1,4 +1,4 @@
-//! What a pull request holds from the cursor on, as two queues, and the page that any choice from them makes.
+//! What a reply holds from the cursor on, as two queues, and the page that any choice from them makes.
 //!
 //! One queue has the lists' items, taken from each list in turn so that none crowds out the others. The other has the
 //! files' hunks. The cursor records how far a page got in both, so the pages together hold everything once.
@@ -9,9 +9,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::diffs::Diffed;
-use super::item::Item;
-use super::position::{LISTS, Position, Sent};
-use super::reply::{FILE_CHANGES, FileChange, NEXT_PAGE, Omitted, Reply, TOO_LARGE};
+use super::paged::{Item, Paged, Parts};
+use super::position::{Position, Sent};
+use super::reply::{FILE_CHANGES, FileChange, NEXT_PAGE, Omitted, TOO_LARGE};
 use crate::jobs::paging::Pages;
 use crate::report::{Gap, Outcome, Reason, Report};
 use crate::syntax::diff::{Analysis, Hunk};
@@ -22,18 +22,18 @@ const PIECE_BYTES: usize = 600;
 /// It has no sentence, because a page can hold it ten times.
 const OVER_BUDGET: Report = Report::bare(Outcome::Partial, Some(Reason::MaxTokens));
 
-pub struct Unsent<'a> {
+pub struct Unsent<'a, R: Paged> {
     /// What every page has: the reply without its description, lists and files.
-    pub frame: Reply,
-    pub description: Option<Masked>,
-    items: Vec<Queued>,
+    pub(super) frame: R,
+    pub(super) description: Option<Masked>,
+    items: Vec<Queued<R::Item>>,
     pieces: Vec<Piece<'a>>,
     /// At least as many as a page can hold.
     files: &'a [Arc<Diffed>],
     /// Of every file.
     paths: &'a [String],
     pages: Pages,
-    position: Position,
+    position: Position<R::Options>,
 }
 
 #[derive(Clone, Copy)]
@@ -52,12 +52,12 @@ pub struct Choice {
     pub names: usize,
 }
 
-struct Queued {
+struct Queued<T> {
     list: usize,
     /// Its list's position once it is sent.
     sent: Sent,
     /// `None` if it is too large.
-    item: Option<Item>,
+    item: Option<T>,
 }
 
 /// A file has at least one, even if it has no hunks.
@@ -72,18 +72,19 @@ struct Piece<'a> {
     needs_tokens: Option<usize>,
 }
 
-impl<'a> Unsent<'a> {
+impl<'a, R: Paged> Unsent<'a, R> {
     /// `frame` comes with its lists whole. `files` and `paths` start at `position`.
     pub fn new(
-        mut frame: Reply,
+        mut frame: R,
         files: &'a [Arc<Diffed>],
         paths: &'a [String],
         pages: Pages,
-        mut position: Position,
+        mut position: Position<R::Options>,
     ) -> Self {
-        let description = frame.pr_metadata.description.take().filter(|_| frame.is_first_page);
+        let description = frame.parts().description.0.take().filter(|_| position.is_first_page());
+        position.lists.resize(R::LISTS.len(), Sent::default());
         let mut items = Vec::new();
-        for (list, all) in Item::take_all(&mut frame).into_iter().enumerate() {
+        for (list, all) in frame.take_lists().into_iter().enumerate() {
             let (start, mut sent) = (&mut position.lists[list], Sent::default());
             let mut all = Vec::from_iter(all.into_iter().map(|item| {
                 sent = sent.and(&item.id());
@@ -93,11 +94,11 @@ impl<'a> Unsent<'a> {
             if start.count > 0 && all.get(start.count - 1).is_none_or(|last| last.sent != *start) {
                 *start = Sent::default();
                 let gap = Gap::new(Reason::ListChanged, "the list has changed since that `cursor`, and starts again");
-                frame.add_gap(LISTS[list], gap);
+                frame.parts().add_gap(R::LISTS[list], gap);
             }
             items.extend(all.drain(start.count..));
         }
-        items.sort_by_key(|it| it.sent.count - position.lists[it.list].count);
+        items.sort_by_key(|it| (it.list >= R::LEADING_LISTS, it.sent.count - position.lists[it.list].count));
 
         // A diff that ran out of time can come out differently the next time. Its file is then sent again from the top.
         position.cut.take_if(|(sent, hunks)| files.first().is_none_or(|it| it.digest != *hunks || *sent >= it.bytes));
@@ -114,6 +115,11 @@ impl<'a> Unsent<'a> {
         [self.items.len(), self.pieces.len()][queue as usize]
     }
 
+    /// How many items come before everything else.
+    pub fn leading(&self) -> usize {
+        self.items.partition_point(|it| it.list < R::LEADING_LISTS)
+    }
+
     /// How many pieces come before those of lock files and generated or vendored files.
     pub fn written_by_people(&self) -> usize {
         self.pieces.partition_point(|piece| !self.files[piece.file].is_bulky)
@@ -125,10 +131,10 @@ impl<'a> Unsent<'a> {
 
     /// For an entry that no page can hold. It is made smaller, or at last marked as too large; then this gives false.
     /// `tokens` gives the budget that a page needs.
-    pub fn shrink(&mut self, queue: Queue, at: usize, tokens: impl Fn(&Reply) -> usize) -> bool {
+    pub fn shrink(&mut self, queue: Queue, at: usize, tokens: impl Fn(&R) -> usize) -> bool {
         if let Queue::Items = queue {
             let item = &mut self.items[at].item;
-            return item.as_mut().is_some_and(Item::shorten) || item.take().is_some();
+            return item.as_mut().is_some_and(|item| item.shorten()) || item.take().is_some();
         }
         let piece = &mut self.pieces[at];
         if matches!(piece.hunk, Some(Cow::Borrowed(_))) {
@@ -138,8 +144,9 @@ impl<'a> Unsent<'a> {
             piece.has_analysis = false;
         } else if piece.needs_tokens.is_none() {
             let piece = piece.clone();
-            let file_changes = vec![self.file_change(&Piece::all(piece.file, &self.files[piece.file]))];
-            let needs_tokens = Some(tokens(&Reply { file_changes, ..self.page(&Choice::default()) }));
+            let mut alone = self.page(&Choice::default());
+            alone.parts().file_changes.push(self.file_change(&Piece::all(piece.file, &self.files[piece.file])));
+            let needs_tokens = Some(tokens(&alone));
             let end = self.pieces.partition_point(|other| other.file <= piece.file);
             self.pieces.splice(at..end, [Piece { hunk: None, has_analysis: false, needs_tokens, ..piece }]);
         } else {
@@ -148,31 +155,32 @@ impl<'a> Unsent<'a> {
         true
     }
 
-    pub fn page(&self, choice: &Choice) -> Reply {
-        let (mut reply, mut position) = (self.frame.clone(), self.position);
-        reply.pr_metadata.description = self.description.as_ref().filter(|_| choice.has_description).cloned();
-        self.add_files(choice, &mut reply, &mut position);
+    pub fn page(&self, choice: &Choice) -> R {
+        let (mut reply, mut position) = (self.frame.clone(), self.position.clone());
+        self.add_files(choice, reply.parts(), &mut position);
         let items = choice.taken[Queue::Items as usize].clone();
         for Queued { list, sent, item } in &self.items[items.clone()] {
             position.lists[*list] = *sent;
             match item {
                 Some(item) => item.clone().add_to(&mut reply),
-                None => count_omitted(&mut reply.omitted, LISTS[*list], TOO_LARGE),
+                None => count_omitted(reply.parts().omitted, R::LISTS[*list], TOO_LARGE),
             }
         }
-        self.items[items.end..].iter().for_each(|it| count_omitted(&mut reply.omitted, LISTS[it.list], NEXT_PAGE));
+        let Parts { report, sections, description, omitted, next_cursor, .. } = reply.parts();
+        *description.0 = self.description.as_ref().filter(|_| choice.has_description).cloned();
+        self.items[items.end..].iter().for_each(|it| count_omitted(omitted, R::LISTS[it.list], NEXT_PAGE));
 
-        for omitted in &reply.omitted {
-            if let Some(report) = reply.sections.get_mut(omitted.section).filter(|report| report.is_complete()) {
+        for omitted in omitted.iter() {
+            if let Some(report) = sections.get_mut(&omitted.section).filter(|report| report.is_complete()) {
                 *report = OVER_BUDGET;
             }
         }
-        reply.report = reply.report.with(advice(&reply.omitted));
-        let has_more = reply.omitted.iter().any(|omitted| omitted.reason == NEXT_PAGE);
-        Reply { next_cursor: has_more.then(|| self.pages.cursor(&position)), ..reply }
+        *report = report.clone().with(advice(omitted));
+        *next_cursor = omitted.iter().any(|omitted| omitted.reason == NEXT_PAGE).then(|| self.pages.cursor(&position));
+        reply
     }
 
-    fn add_files(&self, choice: &Choice, reply: &mut Reply, position: &mut Position) {
+    fn add_files(&self, choice: &Choice, reply: Parts, position: &mut Position<R::Options>) {
         let taken = choice.taken[Queue::Pieces as usize].clone();
         let mut finished = 0;
         for pieces in self.pieces[taken.clone()].chunk_by(|a, b| a.file == b.file) {
@@ -180,7 +188,7 @@ impl<'a> Unsent<'a> {
             (finished, position.cut) = (last.file + 1, None);
             if let needs_tokens @ Some(_) = last.needs_tokens {
                 let paths = vec![change.file_path.clone()];
-                reply.omitted.push(Omitted { section: FILE_CHANGES, reason: TOO_LARGE, count: 1, paths, needs_tokens });
+                reply.omitted.push(Omitted { needs_tokens, ..Omitted::new(FILE_CHANGES, TOO_LARGE, 1, paths) });
             } else if self.pieces.get(taken.end).is_some_and(|next| next.file == last.file) {
                 (finished, position.cut) = (last.file, Some((last.bytes.end, self.files[last.file].digest)));
             }
@@ -192,7 +200,7 @@ impl<'a> Unsent<'a> {
         position.files_sent += finished;
         if let rest @ [_, ..] = &self.paths[finished..] {
             let (count, paths) = (rest.len(), rest.iter().take(choice.names).cloned().collect());
-            reply.omitted.push(Omitted { section: FILE_CHANGES, reason: NEXT_PAGE, count, paths, needs_tokens: None });
+            reply.omitted.push(Omitted::new(FILE_CHANGES, NEXT_PAGE, count, paths));
         }
     }
 
@@ -235,16 +243,16 @@ impl<'a> Piece<'a> {
     }
 }
 
-fn count_omitted(all: &mut Vec<Omitted>, section: &'static str, reason: &'static str) {
-    match all.iter_mut().find(|it| (it.section, it.reason) == (section, reason)) {
+fn count_omitted(all: &mut Vec<Omitted>, section: &str, reason: &str) {
+    match all.iter_mut().find(|it| it.section == section && it.reason == reason) {
         Some(known) => known.count += 1,
-        None => all.push(Omitted { section, reason, count: 1, paths: Vec::new(), needs_tokens: None }),
+        None => all.push(Omitted::new(section, reason, 1, Vec::new())),
     }
 }
 
 /// How to get each kind of thing that is left out. The cursor passes over what is too large.
 fn advice(omitted: &[Omitted]) -> Option<Gap> {
-    let way = |omitted: &Omitted| match (omitted.reason, omitted.needs_tokens) {
+    let way = |omitted: &Omitted| match (omitted.reason.as_str(), omitted.needs_tokens) {
         (NEXT_PAGE, _) => "send `next_cursor` as `cursor`",
         (_, Some(_)) => "for a `too_large` file, send its `paths`, its `needs_tokens` as `max_tokens`, and no `cursor`",
         (_, None) => "raise `max_tokens` for a `too_large` item",

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use futures::{StreamExt, stream};
 
 use super::files::{Content, File, key};
+use super::gaps;
 use super::reply::FileChange;
 use crate::jobs::Services;
 use crate::jobs::memo::Stop;
@@ -72,6 +73,17 @@ pub async fn of(
         diffed.extend(slice);
     }
     Ok(diffed)
+}
+
+/// A withheld file says so itself, and leaves the section complete: asking again would bring no more.
+pub fn file_gaps(files: &[File], diffs: &[Arc<Diffed>]) -> Vec<Gap> {
+    let unread = files.iter().flat_map(|file| {
+        let gaps = if let Content::Unread(why) = &file.content { &why.gaps[..] } else { &[] };
+        gaps.iter().map(|gap| (file.listed.filename.as_str(), gap.clone()))
+    });
+    let flawed =
+        diffs.iter().flat_map(|file| file.gaps.iter().map(|gap| (file.change.file_path.as_str(), gap.clone())));
+    gaps::merged(unread.chain(flawed))
 }
 
 /// They do not depend on where a page starts, so that every page finds those of the others.
@@ -143,7 +155,7 @@ fn diff(file: &File, options: &Options) -> Diffed {
         change_type: listed.status.clone(),
         report: report.brief(),
         diff: has_diff.then(|| Masked::stored(&diff.patch.header, diff.redacted)),
-        language: language.map(Language::name),
+        language: language.map(|it| it.name().into()),
         additions: diff.additions,
         deletions: diff.deletions,
         changes: diff.additions + diff.deletions,
@@ -152,7 +164,7 @@ fn diff(file: &File, options: &Options) -> Diffed {
         binary: diff.binary,
         redacted: diff.redacted,
         lossy: diff.lossy,
-        encoding,
+        encoding: encoding.map(Into::into),
         continued: false,
     };
     let bodies = || diff.patch.hunks.iter().map(Hunk::body);

@@ -21,7 +21,7 @@ pub struct File {
     pub content: Content,
     pub role: Role,
     declared: Declared,
-    /// What its name makes it at the merge base and at the head.
+    /// What its name makes it at the base and at the head.
     pub manifests: [Option<Manifest>; 2],
     /// GitHub says that a version of it is binary.
     pub seems_binary: bool,
@@ -29,7 +29,7 @@ pub struct File {
 
 #[derive(Clone)]
 pub enum Content {
-    /// At the merge base and at the head. An absent side is empty.
+    /// At the base and at the head. An absent side is empty.
     Texts([Bytes; 2]),
     /// It is binary or has not changed, so the patch has no hunks.
     NotNeeded,
@@ -109,6 +109,17 @@ impl File {
 
     pub fn skip(&mut self, reason: impl Into<Reason>, detail: &str) {
         self.content = Content::Unread(Report::skipped(reason, detail));
+    }
+
+    /// The order in which a reviewer should read.
+    pub fn rank(&self) -> u8 {
+        match self.role {
+            Role::Source => 0,
+            Role::Test => 1,
+            Role::Config => 2,
+            Role::Example | Role::Docs => 3,
+            Role::Generated | Role::Vendored => 4,
+        }
     }
 
     pub fn is_bulky(&self) -> bool {

@@ -1,8 +1,7 @@
 //! Chooses what goes on a page. Each choice is tried by writing the whole page and measuring it, so a budget holds
 //! exactly, whatever the page is written as.
 
-use super::item::shorten;
-use super::reply::{Measure, Reply};
+use super::paged::{Measure, Paged, shorten};
 use super::unsent::{Choice, Queue, Unsent};
 use crate::report::{Error, Result};
 use crate::runtime::Stop;
@@ -14,15 +13,20 @@ const MARGIN: usize = 4;
 /// A later page has a longer cursor, and a budget that served the first must serve it too.
 const CURSOR_GROWTH: usize = 50;
 
-struct Pager<'a> {
-    unsent: Unsent<'a>,
+struct Pager<'a, R: Paged> {
+    unsent: Unsent<'a, R>,
     choice: Choice,
-    measure: Measure,
+    measure: Measure<R>,
     limit: usize,
     stop: &'a Stop,
 }
 
-pub fn cut<'a>(unsent: Unsent<'a>, max_tokens: Option<usize>, measure: Measure, stop: &'a Stop) -> Result<Reply> {
+pub fn cut<'a, R: Paged>(
+    unsent: Unsent<'a, R>,
+    max_tokens: Option<usize>,
+    measure: Measure<R>,
+    stop: &'a Stop,
+) -> Result<R> {
     let whole = unsent.page(&unsent.everything());
     match max_tokens.map(|tokens| tokens.saturating_sub(MARGIN)) {
         Some(limit) if !measure.fits(&whole, limit) => {
@@ -32,25 +36,26 @@ pub fn cut<'a>(unsent: Unsent<'a>, max_tokens: Option<usize>, measure: Measure, 
     }
 }
 
-impl Pager<'_> {
-    fn fill(mut self) -> Result<Reply> {
+impl<R: Paged> Pager<'_, R> {
+    fn fill(mut self) -> Result<R> {
         if self.size() > self.limit / 2 {
-            self.unsent.frame.shorten_sections();
+            self.unsent.frame.parts().shorten_sections();
         }
         let frame = self.size();
         let least = frame + MIN_ROOM + MARGIN;
         let too_small = |least: usize| {
-            Error::invalid(format!("`max_tokens` must be at least {} for this pull request", least + CURSOR_GROWTH))
+            Error::invalid(format!("`max_tokens` must be at least {} for this request", least + CURSOR_GROWTH))
         };
-        if self.limit + MARGIN < least + if self.unsent.frame.is_first_page { CURSOR_GROWTH } else { 0 } {
+        if self.limit + MARGIN < least + if self.unsent.frame.parts().is_first_page { CURSOR_GROWTH } else { 0 } {
             return Err(too_small(least));
         }
         let room = self.limit - frame;
 
         self.choice.has_description = true;
         while !self.fits(&self.choice, frame + room / 3)
-            && shorten(&mut self.unsent.description, &mut self.unsent.frame.pr_metadata.marks)
+            && shorten(&mut self.unsent.description, self.unsent.frame.parts().description.1)
         {}
+        self.take(Queue::Items, |unsent| unsent.leading(), self.limit);
 
         // Naming every file that is left out is worth two thirds of a page. If that is too little, a few names will do.
         let (described, paths) = (self.size(), self.unsent.everything().names);
@@ -67,9 +72,9 @@ impl Pager<'_> {
         if self.stop.is_due() {
             return Err(Error::deadline("the page to be cut"));
         }
-        let reply = self.unsent.page(&self.choice);
-        let is_empty = self.choice.taken.iter().all(|it| it.is_empty()) && reply.pr_metadata.description.is_none();
-        if (is_empty && reply.next_cursor.is_some()) || !self.measure.fits(&reply, self.limit) {
+        let mut reply = self.unsent.page(&self.choice);
+        let is_empty = self.choice.taken.iter().all(|it| it.is_empty()) && self.unsent.description.is_none();
+        if (is_empty && reply.parts().next_cursor.is_some()) || !self.measure.fits(&reply, self.limit) {
             return Err(too_small(self.limit * 2));
         }
         Ok(reply)
@@ -85,7 +90,7 @@ impl Pager<'_> {
     }
 
     /// Takes a queue's entries, up to `end`, while the page stays within `limit`.
-    fn take(&mut self, queue: Queue, end: fn(&Unsent) -> usize, limit: usize) {
+    fn take(&mut self, queue: Queue, end: fn(&Unsent<R>) -> usize, limit: usize) {
         let with = |mut choice: Choice, taken| {
             choice.taken[queue as usize] = taken;
             choice
@@ -96,7 +101,7 @@ impl Pager<'_> {
             self.choice.taken[queue as usize] = 0..next;
 
             // The next entry waits for another page, unless even an empty one could not hold it.
-            let (measure, mut has_shrunk) = (self.measure, false);
+            let (measure, mut has_shrunk) = (self.measure.clone(), false);
             while next < end
                 && !self.fits(&with(Choice::default(), next..next + 1), self.limit)
                 && !self.stop.is_due()

@@ -1,0 +1,156 @@
+//! What the changed source files offer at one of the two commits.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::exports;
+use super::visibility::Visibility;
+use crate::jobs::compare::trees::{Pair, Trees, go_on};
+use crate::jobs::memo::Stop;
+use crate::report::{Gap, Reason, Result};
+use crate::syntax::{Definition, Kind, Structure};
+use crate::text::language::{Family, Language};
+use crate::text::role::Role;
+use crate::text::terms;
+
+/// Above any that people write, since a change past it would go unseen.
+const MAX_SIGNATURE_BYTES: usize = 20_000;
+/// How many of a class's bases, and of theirs, are looked at for a member.
+const MAX_BASES: usize = 16;
+/// Other programs call nothing that these define.
+const WITHOUT_INTERFACE: [&str; 7] = ["Batchfile", "CSS", "Jupyter Notebook", "Less", "PowerShell", "SCSS", "Shell"];
+
+static ANNOTATIONS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^((@[A-Z][[:word:].]*(\([^)]*\))?|#?\[[^\]]*\]) )+").expect("a valid pattern"));
+
+pub struct Public {
+    /// Which of the changed files it is in.
+    pub file: usize,
+    pub language: Language,
+    /// With its owners, as in `Cart.pay`.
+    pub name: String,
+    pub kind: Kind,
+    pub signature: String,
+}
+
+#[derive(Default)]
+pub struct Side {
+    pub public: Vec<Public>,
+    by_name: HashMap<String, Vec<usize>>,
+    /// The names that changed files take from others and offer as their own, as `__init__.py` does.
+    pub passed_on: BTreeSet<(usize, String)>,
+    /// The same, of all files.
+    pub exports: HashSet<String>,
+    pub doubts: Vec<(usize, Gap)>,
+}
+
+impl Public {
+    pub fn owner(&self) -> Option<&str> {
+        Some(self.name.rsplit_once('.')?.0)
+    }
+
+    pub fn own_name(&self) -> &str {
+        self.name.rsplit('.').next().unwrap_or_default()
+    }
+}
+
+impl Side {
+    pub fn read(trees: &Trees, pairs: &[Pair], side: usize, stop: Stop) -> Result<Self> {
+        let (snapshot, mut found) = (&trees.snapshots[side], Self::default());
+        let source = |path: &str| -> Result<_> {
+            go_on(stop)?;
+            Ok(snapshot.text(path)?.zip(snapshot.structure(path)?).map(|(file, structure)| (file.text, structure)))
+        };
+        for path in snapshot.entries().iter().map(|entry| &entry.path).filter(|path| exports::is_index(path)) {
+            if let Some((text, structure)) = source(path)?.filter(|_| snapshot.role(path) == Role::Source) {
+                found.exports.extend(exports::passed_on(path, &text, &structure));
+            }
+        }
+        for (file, pair) in pairs.iter().enumerate().filter(|(_, it)| it.sides[side].iter().any(|it| it.is_file())) {
+            let path = pair.paths()[side].unwrap_or_default();
+            let has_interface = |it: &Language| it.family() == Family::Code && !WITHOUT_INTERFACE.contains(&it.name());
+            let Some(language) = Language::of_path(path).filter(has_interface) else { continue };
+            if snapshot.role(path) != Role::Source {
+                continue;
+            }
+            let Some((text, structure)) = source(path)? else {
+                found.doubts.push((file, Gap::new(Reason::NoContent, "its definitions are not known")));
+                continue;
+            };
+            if !structure.is_parsed {
+                let detail = "it was not parsed, so definitions were found by words, and some may be missed";
+                found.doubts.push((file, Gap::new(Reason::NoGrammar, detail)));
+            }
+            if exports::is_index(path) && exports::is_way_in(path) {
+                let names =
+                    exports::passed_on(path, &text, &structure).into_iter().filter(|it| !it.starts_with(['*', '_']));
+                found.passed_on.extend(names.map(|name| (file, name)));
+            }
+            let visibility = Visibility::new(language, path, &text, &structure, &found.exports);
+            let (mut all, mut seen) = (Vec::from_iter(structure.all()), HashSet::new());
+            all.sort_by_key(|it| it.name_byte);
+            for definition in all.into_iter().filter(|it| visibility.is_public(it)) {
+                let (name, signature) = (full_name(&structure, definition), signature(&structure, definition, &text));
+                if seen.insert((name.clone(), signature.clone())) {
+                    found.by_name.entry(name.clone()).or_default().push(found.public.len());
+                    found.public.push(Public { file, language, name, kind: definition.kind, signature });
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
+    /// Whether a changed file defines the name or passes it on, or may do so with a `*`.
+    pub fn offers(&self, file: usize, name: &str) -> bool {
+        let has_star = || self.exports.iter().any(|it| it.starts_with('*'));
+        self.passed_on.contains(&(file, name.into())) || self.named(name).any(|it| it.file == file || has_star())
+    }
+
+    /// What its owner gets from a base class on this side, in place of this member of the other.
+    pub fn inherited(&self, member: &Public) -> Option<&Public> {
+        let mut classes = vec![member.owner()?];
+        for at in 0..MAX_BASES {
+            let declared = self.named(classes.get(at)?).filter(|it| it.kind.is_type());
+            for (_, base) in declared.flat_map(|it| terms::words(&it.signature)) {
+                if classes.contains(&base) || !self.has(base) {
+                    continue;
+                }
+                let mut members = self.named(&format!("{base}.{}", member.own_name())).peekable();
+                if let Some(&first) = members.peek() {
+                    return members.find(|it| it.signature == member.signature).or(Some(first));
+                }
+                classes.push(base);
+            }
+        }
+        None
+    }
+
+    fn named(&self, name: &str) -> impl Iterator<Item = &Public> + use<'_> {
+        self.by_name.get(name).into_iter().flatten().map(|at| &self.public[*at])
+    }
+}
+
+/// A namespace that holds the whole file would only make every name longer.
+fn full_name(structure: &Structure, definition: &Definition) -> String {
+    let owners = structure.parents(definition).enumerate().filter(|(nth, it)| {
+        it.kind != Kind::Module || (*nth == 0 && !definition.kind.is_type() && definition.kind != Kind::Module)
+    });
+    let owners = definition.receiver.iter().chain(owners.map(|(_, it)| &it.name));
+    let mut names = Vec::from_iter([&definition.name].into_iter().chain(owners).map(String::as_str));
+    names.reverse();
+    names.join(".")
+}
+
+/// Neither annotations nor a value are part of it.
+fn signature(structure: &Structure, definition: &Definition, text: &str) -> String {
+    let whole = structure.signature_within(definition, text, MAX_SIGNATURE_BYTES);
+    let whole = ANNOTATIONS.replace(&whole, "");
+    let has_value = matches!(definition.kind, Kind::Constant | Kind::Field);
+    whole.split_once(" = ").filter(|_| has_value).map_or(&*whole, |(declared, _)| declared.trim_end()).into()
+}

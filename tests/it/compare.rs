@@ -1,0 +1,127 @@
+//! `POST /v1/compare` and `sluice compare`.
+
+use axum::Json;
+use axum::response::IntoResponse;
+use serde_json::{Value, json};
+use sluice::internal::tokens;
+
+use crate::diff::assert_applies;
+use crate::fake::github::FakeGitHub;
+use crate::fake::pulls::{REPO, with};
+use crate::fake::world::{File, Files, files};
+use crate::harness::{CART, Sluice, each};
+use crate::mcp::call;
+
+/// With the tags `v1` and `v2`.
+async fn scene(base: Files, head: Files) -> (FakeGitHub, Sluice) {
+    let github = FakeGitHub::start().await;
+    github.edit(REPO, |repo| (repo.push("v1", base), repo.push("v2", head)));
+    github.route(|_, call| {
+        let commit = |n| json!({"sha": format!("{n:040}"), "commit": {"message": format!("Step {n}")}});
+        let compared = json!({"ahead_by": 2, "behind_by": 0, "commits": [commit(1), commit(2)]});
+        call.path.contains("/compare/").then(|| Json(compared).into_response())
+    });
+    let sluice = Sluice::start(&github, &[]).await;
+    (github, sluice)
+}
+
+async fn ask(sluice: &Sluice, more: Value) -> Value {
+    sluice.post("/v1/compare", with(json!({"repo": REPO, "base": "v1", "head": "v2"}), more)).await.ok()
+}
+
+fn interface(reply: &Value) -> Vec<String> {
+    let changes = &reply["api_changes"];
+    each(changes, "change")
+        .into_iter()
+        .zip(each(changes, "name"))
+        .map(|(change, name)| format!("{change} {name}"))
+        .collect()
+}
+
+#[tokio::test]
+async fn the_diffs_turn_one_tree_into_the_other_and_show_no_secret() {
+    let mut base =
+        files(&[("cart.py", CART), ("gone.txt", "gone\n"), ("run.sh", "true\n"), ("bom.txt", "\u{feff}a\n")]);
+    let mut head = files(&[("shop/cart.py", &*CART.replace("floor", "ceil")), ("bom.txt", "\u{feff}b\n")]);
+    head.insert("run.sh".into(), File { mode: "100755", ..File::new("true\n") });
+    let (_github, sluice) = scene(base.clone(), head.clone()).await;
+    let reply = ask(&sluice, json!({})).await;
+    assert_eq!((&reply["outcome"], each(&reply["commits"], "subject")), (&json!("ok"), vec!["Step 2", "Step 1"]));
+    assert_applies(&each(&reply["file_changes"], "diff").concat(), &base, &head);
+    assert!(each(&reply["file_changes"], "previous_path").contains(&"cart.py"));
+    assert_eq!(ask(&sluice, json!({})).await["usage"]["github_calls"], 0);
+    assert_eq!(ask(&sluice, json!({"head": "v1"})).await["outcome"], "no_hit");
+
+    base.extend(files(&[(".env", "A=Kettle\n"), ("db.py", "def open(password = \"Plum7$Kettle9*Road\"): pass\n")]));
+    let (_github, sluice) = scene(base, head).await;
+    let reply = ask(&sluice, json!({})).await;
+    assert!(each(&reply["file_changes"], "reason").contains(&"withheld") && !reply.to_string().contains("Kettle"));
+}
+
+#[tokio::test]
+async fn the_interface_has_what_users_can_call_in_each_language() {
+    let long = "method: str, url: str, params: dict = None, headers: dict = None, cookies: dict = None";
+    let base = files(&[
+        ("shop/__init__.py", "from ._api import get\nfrom .cart import Cart, total\n".to_owned()),
+        ("shop/_api.py", format!("def get({long}, proxies=None, timeout=5): pass\ndef helper(): pass\n")),
+        ("shop/cart.py", "class Cart:\n    def add(self): pass\n    def _sum(self): pass\ndef total(): pass\n".into()),
+        ("tests/test_cart.py", "def test_add(): pass\n".into()),
+        ("a.go", "package a\nfunc (c *Cart) Pay() {}\nfunc pay() {}\n".into()),
+        ("a.rs", "pub struct Till;\nimpl Till { pub fn open() {} pub(crate) fn shut() {} }\n".into()),
+        ("a.ts", "export class Old { go() {} }\nfunction inner() {}\n".into()),
+        ("A.java", "public class A { public void f(int a) {} public void f() {} void g() {} }\n".into()),
+    ]);
+    let head = files(&[
+        ("shop/__init__.py", "from ._api import get\nfrom .cart import Cart\n".to_owned()),
+        ("shop/_api.py", format!("def get({long}, timeout=5): pass\n")),
+        ("shop/base.py", "class Bag:\n    def add(self): pass\n".into()),
+        ("shop/cart.py", "class Cart(Bag):\n    pass\ndef total(): return 1\n".into()),
+        ("a.go", "package a\nfunc (c *Cart) Pay(now bool) {}\n".into()),
+        ("a.rs", "pub struct Till;\n".into()),
+        ("a.ts", "export {};\n".into()),
+        ("A.java", "public class A { @Override public void f() {} }\n".into()),
+    ]);
+    let (_github, sluice) = scene(base, head).await;
+    let reply = ask(&sluice, json!({})).await;
+    let expected = "removed A.f, removed Till.open, removed Old, removed total, signature Cart.Pay, signature get, \
+        signature Cart, added Bag";
+    assert_eq!(interface(&reply).join(", "), expected);
+    let get = &reply["api_changes"][5];
+    assert_eq!((&get["before"], &get["after"]), (&json!("def get(…, proxies=None, …)"), &json!("def get(…)")));
+    assert_eq!(interface(&ask(&sluice, json!({"paths": "*.go"})).await), ["signature Cart.Pay"]);
+}
+
+#[tokio::test]
+async fn pages_lead_with_the_interface_and_the_changelog_and_hold_each_file_once() {
+    let tree = |name: &str, log: &str| {
+        let mut tree = files(&[("CHANGELOG.md", log), (".gitattributes", "api/* linguist-generated\n")]);
+        tree.extend((0..310).map(|n| (format!("data/{n}.txt"), File::new(name))));
+        tree.extend(["api/a.py", "src/a.py"].map(|path| (path.into(), File::new(format!("def {name}(): pass\n")))));
+        tree
+    };
+    let (github, sluice) =
+        scene(tree("pay", "# 1\nFirst.\n"), tree("settle", "# 2\nRenamed pay.\n\n# 1\nFirst.\n")).await;
+    let link = "https://github.com/acme/shop/compare/v1...v2";
+    let text = call(&sluice, "compare", json!({"repo": link, "max_tokens": 600})).await;
+    let opening = "## Interface\nremoved pay (src/a.py)\n  - def pay()\nadded settle (src/a.py)\n  + def settle()\n\
+        ## Changelog\n> # 2\n> Renamed pay.\n## Commits";
+    assert!(text.contains(opening) && tokens::count(&text) <= 600, "{text}");
+
+    let (mut request, mut seen) = (json!({"url": link, "max_tokens": 16_000}), Vec::new());
+    loop {
+        let page = sluice.post("/v1/compare", request.clone()).await;
+        assert!(tokens::count(&page.text) <= 16_000);
+        let page = page.ok();
+        assert_eq!(page["changelog"].is_string(), seen.is_empty());
+        seen.extend(each(&page["file_changes"], "file_path").into_iter().map(String::from));
+        let Some(cursor) = page["next_cursor"].as_str() else { break };
+        request["cursor"] = cursor.into();
+    }
+    assert_eq!((seen.len(), &*seen[0], &*seen[312]), (313, "src/a.py", "api/a.py"));
+
+    github.edit(REPO, |repo| repo.push("v2", files(&[("a", "")])));
+    Sluice::start(&github, &[]).await.post("/v1/compare", request).await.problem(409, "conflict");
+    github.make_private(REPO, &["another"]);
+    Sluice::start(&github, &[]).await.post("/v1/compare", json!({"url": link})).await.problem(404, "not_found");
+    sluice.post("/v1/compare", json!({"repo": REPO})).await.problem(400, "invalid_request");
+}
