@@ -4,6 +4,12 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+/// GitHub shows these as a page, a table or a picture, which has no lines to jump to unless the link says `plain`.
+#[rustfmt::skip]
+const RENDERED: &[&str] = &[
+    "md", "markdown", "mdown", "mkd", "mkdn", "mdx", "rmd", "qmd", "rst", "rest", "adoc", "asciidoc", "asc", "org",
+    "textile", "rdoc", "pod", "creole", "mediawiki", "wiki", "csv", "tsv", "svg", "geojson", "topojson", "mermaid", "mmd",
+];
 
 /// A repository that GitHub has shown to the asking identity. That is no right to anything in it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,8 +62,9 @@ impl Repository {
 
     /// A permanent link to a file, or to some of its lines.
     pub fn file_url(&self, commit: &str, path: &str, lines: Option<(u32, u32)>) -> String {
+        let is_rendered = path.rsplit_once('.').is_some_and(|(_, ending)| RENDERED.contains(&&*ending.to_lowercase()));
         let anchor = match lines {
-            Some((first, last)) => format!("#L{first}-L{last}"),
+            Some((first, last)) => format!("{}#L{first}-L{last}", if is_rendered { "?plain=1" } else { "" }),
             None => String::new(),
         };
         format!("{}/blob/{commit}/{}{anchor}", self.html_url, utf8_percent_encode(path, IN_PATH))
