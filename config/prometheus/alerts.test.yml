@@ -36,6 +36,17 @@ tests:
         eval_time: 19m
         exp_samples: []
 
+  - name: a replica with bad settings and no room for its audit log
+    interval: 1m
+    input_series:
+      - { series: 'up{job="sluice"}', values: 1x10 }
+      - { series: sluice_reload_failed, values: 1x10 }
+      - { series: 'sluice_unsent_total{kind="audit"}', values: 0+1x10 }
+    promql_expr_test:
+      - expr: count(ALERTS{alertstate="firing", alertname=~"SluiceReloadFailed|SluiceAuditFailing"})
+        eval_time: 9m
+        exp_samples: [{ value: 2 }]
+
   - name: a disk that was full once, and later stays full
     interval: 1m
     input_series:

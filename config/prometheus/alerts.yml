@@ -74,6 +74,18 @@ groups:
         labels: { severity: ticket }
         annotations: { summary: "A watched repository has waited over 15 minutes for the {{ $labels.step }} step" }
 
+      - alert: SluiceReloadFailed
+        expr: max(sluice_reload_failed) == 1
+        for: 2m
+        labels: { severity: ticket }
+        annotations: { summary: A replica refused its new settings and runs on the old keys }
+
+      - alert: SluiceAuditFailing
+        expr: sum(increase(sluice_unsent_total{kind="audit"}[15m])) > 0
+        for: 2m
+        labels: { severity: ticket }
+        annotations: { summary: The audit log cannot be written }
+
       - alert: SluiceFleetDegraded
         expr: max(sluice_fleet_degraded) == 1
         for: 2m

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use axum::body::{Body, to_bytes};
 use axum::extract::{Request, State};
 use axum::middleware::Next;
@@ -12,6 +13,7 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 use tokio::time::timeout;
 
+use super::observe::REQUEST_ID;
 use crate::config::{Secret, Settings};
 use crate::jobs::Arrival;
 use crate::report::{Code, Error, Result};
@@ -28,6 +30,7 @@ pub struct Callers {
     /// What a request with no key gets, if it is served at all.
     keyless: Option<Arc<Grant>>,
     is_open: bool,
+    asks_for_keys: bool,
 }
 
 impl Callers {
@@ -40,16 +43,27 @@ impl Callers {
             true => Some(Grant::open(&auth.allowed_repos)),
             false => is_private.then(|| Grant::loopback(&auth.allowed_repos)),
         };
-        Self { keys: keys.collect(), keyless: keyless.map(Arc::new), is_open: auth.is_open() }
+        let (is_open, asks_for_keys) = (auth.is_open(), !auth.keys.is_empty());
+        Self { keys: keys.collect(), keyless: keyless.map(Arc::new), is_open, asks_for_keys }
+    }
+
+    /// Taking the last key away, or reading a file that is half written, must not let everybody in.
+    pub fn reloaded(&self, settings: &Settings) -> Self {
+        let new = Self::new(settings);
+        if !self.asks_for_keys || new.asks_for_keys || settings.auth.open {
+            return new;
+        }
+        tracing::warn!("no key is left, so nobody is served; to run without keys, restart");
+        Self { keyless: None, is_open: false, asks_for_keys: true, ..new }
     }
 
     fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
         let refuse = |detail| Error::new(Code::Unauthorized, detail);
-        if self.keys.is_empty() && !self.is_open && PROXY_HEADERS.iter().any(|name| headers.contains_key(*name)) {
+        if !self.asks_for_keys && !self.is_open && PROXY_HEADERS.iter().any(|name| headers.contains_key(*name)) {
             return Err(refuse("this request came through a proxy, so the service needs `auth.keys` or `auth.open`"));
         }
         // Where no keys are set, one is ignored: some clients cannot be told to send none.
-        let grant = match credential(headers, "authorization")?.filter(|_| !self.keys.is_empty()) {
+        let grant = match credential(headers, "authorization")?.filter(|_| self.asks_for_keys) {
             Some(key) => self.grant_of(key).ok_or_else(|| refuse("that API key is not known"))?,
             None => self.keyless.as_ref().ok_or_else(|| refuse("send an API key, as `Authorization: Bearer KEY`"))?,
         };
@@ -64,12 +78,19 @@ impl Callers {
     }
 }
 
-pub async fn identify(State(callers): State<Arc<Callers>>, mut request: Request, next: Next) -> Result<Response> {
-    let caller = match callers.caller(request.headers()) {
+pub async fn identify(
+    State(callers): State<Arc<ArcSwap<Callers>>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let identified = callers.load().caller(request.headers());
+    let caller = match identified {
         Ok(caller) => caller,
         Err(refusal) => return Err(refuse(request.into_body(), refusal).await),
     };
-    request.extensions_mut().insert(Arrival::now(caller));
+    let request_id = request.headers().get(REQUEST_ID).and_then(|id| id.to_str().ok()).map(Arc::from);
+    let trace = request.extensions_mut().remove().unwrap_or_default();
+    request.extensions_mut().insert(Arrival { request_id, trace, ..Arrival::now(caller) });
     Ok(next.run(request).await)
 }
 

@@ -19,7 +19,7 @@ const MAX_GROWTH: usize = 2;
 /// A large body is parsed off the async threads.
 pub async fn read<T: Send + 'static>(
     services: &Services,
-    Arrival { caller, at }: &Arrival,
+    Arrival { caller, at, .. }: &Arrival,
     bytes: Bytes,
     parse: impl FnOnce(&[u8]) -> Result<T> + Send + 'static,
 ) -> Result<T> {

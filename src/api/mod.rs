@@ -3,6 +3,7 @@
 mod auth;
 mod body;
 mod buffer;
+mod client;
 mod dialect;
 mod dify;
 mod events;
@@ -13,6 +14,7 @@ mod openapi;
 mod origin;
 mod playground;
 mod problem;
+mod reload;
 mod routes;
 mod server;
 mod webhook;
@@ -23,6 +25,9 @@ use axum::extract::DefaultBodyLimit;
 use axum::middleware::{from_fn, from_fn_with_state, map_request, map_response_with_state};
 use axum::routing::post;
 use axum::{Extension, Router};
+pub use client::Client;
+use opentelemetry_sdk::trace::SdkTracer;
+use reload::Reloader;
 pub use server::Server;
 use tokio_util::sync::CancellationToken;
 use tower::ServiceBuilder;
@@ -39,11 +44,12 @@ use crate::jobs::Services;
 type Routes = OpenApiRouter<Arc<Services>>;
 
 /// `closing` is cancelled when shutdown begins.
-fn router(services: &Arc<Services>, closing: CancellationToken) -> Router {
+fn router(Reloader { services, callers }: &Reloader, tracer: Option<SdkTracer>, closing: CancellationToken) -> Router {
     let settings = &services.settings.server;
     let entry = ServiceBuilder::new()
+        .option_layer(tracer.map(|tracer| from_fn_with_state(tracer, observe::trace)))
         .layer(from_fn(dialect::restate))
-        .layer(from_fn_with_state(Arc::new(auth::Callers::new(&services.settings)), auth::identify))
+        .layer(from_fn_with_state(callers.clone(), auth::identify))
         .layer(from_fn_with_state(Arc::new(buffer::Buffer::new(services)), buffer::hold));
     let jobs =
         routes::jobs(services).route(mcp::PATH, post(mcp::over_http)).routes(utoipa_axum::routes!(dify::retrieval));

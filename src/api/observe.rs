@@ -7,6 +7,8 @@ use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
 use http::{HeaderValue, header};
+use opentelemetry::trace::SpanKind;
+use opentelemetry_sdk::trace::SdkTracer;
 use tokio::time::Instant;
 use tower_http::classify::{ServerErrorsAsFailures, SharedClassifier};
 use tower_http::trace::TraceLayer;
@@ -16,8 +18,9 @@ use tracing::field::Empty;
 use super::health::Closing;
 use crate::jobs::Services;
 use crate::report::Error;
+use crate::runtime::telemetry::Trace;
 
-const REQUEST_ID: &str = "x-request-id";
+pub const REQUEST_ID: &str = "x-request-id";
 const MAX_REQUEST_ID: usize = 128;
 
 type Spans = TraceLayer<SharedClassifier<ServerErrorsAsFailures>, fn(&Request) -> Span, (), (), (), (), ()>;
@@ -69,6 +72,24 @@ pub async fn record(
     // Moves callers to other replicas between requests, before the listener closes under one.
     if closing.0.is_cancelled() {
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
+    response
+}
+
+/// Only jobs are traced: probes and scrapes would be most of the spans.
+pub async fn trace(State(tracer): State<SdkTracer>, mut request: Request, next: Next) -> Response {
+    let (headers, method, route) = (request.headers(), request.method().to_string(), route(&request).to_owned());
+    let [parent, id] = ["traceparent", REQUEST_ID].map(|name| headers.get(name).and_then(|value| value.to_str().ok()));
+    // A method can be any word of the caller's.
+    let method = if matches!(method.as_str(), "GET" | "POST") { method } else { "_OTHER".into() };
+    let mut span = Trace::following(&tracer, parent).span_of(SpanKind::Server, format!("{method} {route}"));
+    span.set("http.request.method", method).set("http.route", route);
+    span.set("sluice.request_id", id.unwrap_or_default().to_owned());
+    request.extensions_mut().insert(span.inside());
+    let response = next.run(request).await;
+    span.set("http.response.status_code", i64::from(response.status().as_u16()));
+    if response.status().is_server_error() {
+        span.fail(response.status().as_str());
     }
     response
 }

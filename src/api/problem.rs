@@ -1,4 +1,4 @@
-//! Errors as RFC 9457 problems. This is the one place where a code gets its status.
+//! Errors as RFC 9457 problems.
 
 use std::any::Any;
 
@@ -28,36 +28,9 @@ pub struct Problem {
     retry_after_secs: Option<u64>,
 }
 
-fn status(code: Code) -> StatusCode {
-    match code {
-        Code::InvalidRequest => StatusCode::BAD_REQUEST,
-        Code::Unauthorized => StatusCode::UNAUTHORIZED,
-        Code::Forbidden => StatusCode::FORBIDDEN,
-        Code::NotFound => StatusCode::NOT_FOUND,
-        Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-        Code::RequestTimeout => StatusCode::REQUEST_TIMEOUT,
-        Code::Conflict => StatusCode::CONFLICT,
-        Code::TooLarge | Code::BudgetSpent => StatusCode::PAYLOAD_TOO_LARGE,
-        Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-        Code::Internal => StatusCode::INTERNAL_SERVER_ERROR,
-        Code::NotConfigured => StatusCode::NOT_IMPLEMENTED,
-        Code::UpstreamError
-        | Code::Retired
-        | Code::PermissionDenied
-        | Code::ModelRefused
-        | Code::ModelCutOff
-        | Code::ModelOutputInvalid
-        | Code::ModelStreamBroken
-        | Code::AccountExhausted => StatusCode::BAD_GATEWAY,
-        Code::Overloaded | Code::Indexing | Code::Draining | Code::DiskFull => StatusCode::SERVICE_UNAVAILABLE,
-        Code::IndexUnavailable => StatusCode::SERVICE_UNAVAILABLE,
-        Code::DeadlineExceeded => StatusCode::GATEWAY_TIMEOUT,
-    }
-}
-
 impl From<&Error> for Problem {
     fn from(error: &Error) -> Self {
-        let status = status(error.code);
+        let status = error.code.status();
         let must_say_when = matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE);
         Self {
             r#type: "about:blank",
@@ -75,7 +48,7 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let problem = Problem::from(&self);
         let mut response =
-            (status(self.code), [(header::CONTENT_TYPE, CONTENT_TYPE)], axum::Json(&problem)).into_response();
+            (self.code.status(), [(header::CONTENT_TYPE, CONTENT_TYPE)], axum::Json(&problem)).into_response();
         response.headers_mut().extend(problem.retry_after_secs.map(|secs| (header::RETRY_AFTER, secs.into())));
         if self.code == Code::Unauthorized {
             response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));

@@ -15,8 +15,8 @@ use utoipa::ToSchema;
 use super::{Routes, body, events, openapi};
 use crate::jobs::read::{file, grep, issue, tree};
 use crate::jobs::{
-    Arrival, Call, Job, Services, analyze, answer, compare, diff, history, outline, pull_request, repos, retrieve, start_series, submit,
-    symbol,
+    Arrival, Call, Job, Services, analyze, answer, compare, diff, history, outline, pull_request, repos, retrieve,
+    start_series, submit, symbol,
 };
 use crate::report::Result;
 

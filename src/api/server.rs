@@ -5,6 +5,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -16,11 +17,14 @@ use tokio_io_timeout::TimeoutStream;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::auth::Callers;
 use super::problem::{CONTENT_TYPE, Problem};
+use super::reload::Reloader;
 use crate::config::SettingsError;
 use crate::jobs::Services;
 use crate::report::{Code, Error};
 use crate::runtime::gate::Counted;
+use crate::upstream::Exporter;
 
 const BACKLOG: u32 = 4096;
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -32,6 +36,7 @@ const MAX_REFUSALS: usize = 256;
 pub struct Server {
     listener: TcpListener,
     services: Arc<Services>,
+    pub reloader: Reloader,
 }
 
 impl Server {
@@ -45,7 +50,12 @@ impl Server {
             socket.listen(BACKLOG)
         };
         let failed = |cause| SettingsError::value("server.listen", format!("cannot listen on {address}: {cause}"));
-        Ok(Self { listener: listen().map_err(failed)?, services })
+        let callers = Arc::new(ArcSwap::from_pointee(Callers::new(&services.settings)));
+        Ok(Self {
+            listener: listen().map_err(failed)?,
+            reloader: Reloader { services: services.clone(), callers },
+            services,
+        })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -54,10 +64,11 @@ impl Server {
 
     /// After `shutdown`: readiness fails, the listener stays for the drain delay, and then admitted work may finish.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let Self { listener, services } = self;
+        let Self { listener, services, reloader } = self;
         let settings = &services.settings.server;
         let (closing, closed, connections) = (CancellationToken::new(), CancellationToken::new(), TaskTracker::new());
-        let router = super::router(&services, closing.clone());
+        let traces = Exporter::start(&services.upstream.pool);
+        let router = super::router(&reloader, traces.as_ref().map(|traces| traces.tracer.clone()), closing.clone());
         let accepting = async {
             loop {
                 let stream = accept(&listener).await;
@@ -94,6 +105,9 @@ impl Server {
         services.draining.cancel();
         if timeout(last_call, connections.wait()).await.is_err() {
             tracing::warn!(connections = connections.len(), "`server.drain_ms` is over; closing what is left");
+        }
+        if let Some(traces) = traces {
+            traces.close().await;
         }
     }
 }

@@ -42,6 +42,17 @@ impl Reference {
         if let Self::Pattern(pattern) = self { Some(pattern) } else { None }
     }
 
+    /// Without a ref, a path or a login. `None` for text that no folder could be called.
+    pub fn name(&self) -> Option<String> {
+        match self {
+            Self::Local(name) => {
+                (name.len() <= 255 && !name.contains(char::is_whitespace)).then(|| format!("local:{name}"))
+            }
+            Self::Pattern(pattern) => Some(pattern.to_string()),
+            Self::GitHub(link) => Some(link.repo.to_string()),
+        }
+    }
+
     /// For a job that is about one repository.
     pub fn single(self) -> Result<Self> {
         if let Self::Pattern(pattern) = &self { Err(pattern.refused()) } else { Ok(self) }

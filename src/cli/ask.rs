@@ -7,10 +7,10 @@ use serde_json::json;
 use super::highlight::Highlighter;
 use super::terminal::{self, BOLD, DIM, safe, safe_line};
 use super::{Exit, Setup, Stop};
+use crate::github::RepoName;
 use crate::jobs::retrieve::{Context, Flat, Place, Reply, Request};
-use crate::jobs::{fields, submit};
 
-/// Ask one question, with no server running
+/// Ask one question, here or of a shared service
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   sluice ask 'How is the session cookie signed?' --repo pallets/flask
@@ -54,11 +54,11 @@ pub struct Args {
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let query = terminal::words_or_input("QUERY", &args.query)?;
-    let services = setup.start().await?;
+    let backend = setup.backend(false).await?;
     if let [_, .., last] = &args.query[..]
         && args.repo.is_empty()
         && setup.local.is_empty()
-        && services.catalog.parse(last).is_ok()
+        && (RepoName::parse(last.split('@').next().unwrap_or(last)).is_some() || last.contains("github.com/"))
     {
         terminal::note(&format!("searching all of GitHub; to search only {last}, put --repo before it"));
     }
@@ -74,10 +74,7 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
         "max_tokens": args.max_tokens,
         "explain": args.explain,
     });
-    let request: Request = fields::parse(given.as_object().cloned().unwrap_or_default())?;
-    Setup::index_patterns(&services, &args.repo).await?;
-    let reply =
-        terminal::with_progress(&services, "searching", submit(&services, Setup::call(&services, request))).await?;
+    let reply = backend.ask::<Request>("searching", given).await?;
     if args.json {
         terminal::print_json(&reply)?;
     } else {

@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
+use serde_json::json;
+
 use super::changes::{self, lines, section, show_file};
 use super::terminal::{self, BOLD, safe_line};
 use super::{Exit, Setup, Stop};
 use crate::jobs::compare::{ApiChange, Reply, Request};
-use crate::jobs::submit;
 
 /// Show what changed between two commits: the public interface, the changelog, the commits and the diffs
 #[derive(clap::Args)]
@@ -39,11 +40,11 @@ pub struct Args {
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let Args { repo, base, head, paths, context_lines, max_tokens, cursor, diff, json } = args;
-    let services = setup.start().await?;
-    let request =
-        Request { repo: Some(repo), base, head, paths, context_lines, max_tokens, cursor, ..Request::default() };
-    let reply =
-        terminal::with_progress(&services, "Comparing", submit(&services, Setup::call(&services, request))).await?;
+    let given = json!({
+        "repo": repo, "base": base, "head": head, "paths": paths,
+        "context_lines": context_lines, "max_tokens": max_tokens, "cursor": cursor,
+    });
+    let reply = setup.backend(false).await?.ask::<Request>("comparing", given).await?;
     let mut gaps = Vec::new();
     if json {
         terminal::print_json(&reply)?;

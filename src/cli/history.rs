@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
+use serde_json::json;
+
 use super::changes::{PLAIN, lines};
 use super::terminal::{self, BOLD, DIM, safe_line};
 use super::{Exit, Setup, Stop};
 use crate::jobs::history::{Reply, Request};
-use crate::jobs::submit;
 
 /// Show the commits behind a file, some of its lines or a definition, with their pull requests and issues
 #[derive(clap::Args)]
@@ -33,10 +34,10 @@ pub struct Args {
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let Args { repo, path, lines, symbol, limit, json } = args;
     let (start_line, end_line) = lines.unzip();
-    let services = setup.start().await?;
-    let request = Request { repo: Some(repo), path, url: None, start_line, end_line, symbol, limit };
-    let reply =
-        terminal::with_progress(&services, "Reading", submit(&services, Setup::call(&services, request))).await?;
+    let given = json!({
+        "repo": repo, "path": path, "start_line": start_line, "end_line": end_line, "symbol": symbol, "limit": limit,
+    });
+    let reply = setup.backend(false).await?.ask::<Request>("reading", given).await?;
     if json { terminal::print_json(&reply) } else { show(&mut anstream::stdout().lock(), &reply) }?;
     reply.report.sentences().iter().for_each(|sentence| terminal::note(sentence));
     if reply.has_more {

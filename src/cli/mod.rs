@@ -2,6 +2,7 @@
 
 mod analyze;
 mod ask;
+mod backend;
 mod changes;
 mod check;
 mod compare;
@@ -24,6 +25,7 @@ mod terminal;
 
 use std::process::ExitCode;
 
+use backend::Backend;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 pub use setup::Setup;
 
@@ -99,6 +101,10 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(Arguments { command, setup }: Arguments) -> Result<Exit, Stop> {
+    let runs_here = matches!(command, Command::Serve(_) | Command::Check(_) | Command::Health(_) | Command::Score(_));
+    if runs_here && setup.server.is_some() {
+        return Err(SettingsError::value("--server", "this command works on this machine alone").into());
+    }
     match command {
         Command::Serve(args) => serve::run(args, setup).await,
         Command::Mcp(args) => mcp::run(args, setup).await,
@@ -123,7 +129,12 @@ fn report(stop: Stop) -> Exit {
         // The reader has all it wants, as `head` does.
         Stop::Io(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => return Exit::Done,
         Stop::Settings(_) => Exit::BadInput,
-        Stop::Job(error) if matches!(error.code, Code::InvalidRequest | Code::NotFound | Code::NotConfigured) => {
+        Stop::Job(error)
+            if matches!(
+                error.code,
+                Code::InvalidRequest | Code::NotFound | Code::NotConfigured | Code::Unauthorized
+            ) =>
+        {
             Exit::BadInput
         }
         Stop::Job(_) | Stop::Io(_) => Exit::Incomplete,

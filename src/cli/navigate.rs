@@ -2,9 +2,11 @@
 
 use std::io::{self, Write};
 
+use serde_json::json;
+
 use super::terminal::{self, BOLD, DIM, safe_line};
 use super::{Exit, Setup, Stop};
-use crate::jobs::{outline, submit, symbol};
+use crate::jobs::{outline, symbol};
 use crate::report::{Error, Report};
 use crate::syntax::navigate::Confidence;
 
@@ -58,9 +60,8 @@ pub async fn symbol(args: SymbolArgs, setup: Setup) -> Result<Exit, Stop> {
     let SymbolArgs { words, repo, path: paths, limit, cursor, json } = args;
     let (repo, name) = repo_and_rest(repo, words, &setup)?;
     let name = name.ok_or_else(|| Error::invalid("give a repository and a name, or --local and a name"))?;
-    let services = setup.start().await?;
-    let call = Setup::call(&services, symbol::Request { repo, name, paths, limit, cursor });
-    let reply = terminal::with_progress(&services, "searching", submit(&services, call)).await?;
+    let given = json!({"repo": repo, "name": name, "paths": paths, "limit": limit, "cursor": cursor});
+    let reply = setup.backend(false).await?.ask::<symbol::Request>("searching", given).await?;
     if json { terminal::print_json(&reply) } else { show_symbol(&reply) }?;
     if let Some(cursor) = &reply.next_cursor {
         terminal::note(&format!("there are {} references; raise --limit, or add --cursor {cursor}", reply.total));
@@ -70,10 +71,8 @@ pub async fn symbol(args: SymbolArgs, setup: Setup) -> Result<Exit, Stop> {
 
 pub async fn outline(args: OutlineArgs, setup: Setup) -> Result<Exit, Stop> {
     let (repo, path) = repo_and_rest(args.repo, args.words, &setup)?;
-    let services = setup.start().await?;
-    let request = outline::Request { repo, path, max_tokens: args.max_tokens, ..Default::default() };
-    let call = Setup::call(&services, request);
-    let reply = terminal::with_progress(&services, "reading", submit(&services, call)).await?;
+    let given = json!({"repo": repo, "path": path, "max_tokens": args.max_tokens});
+    let reply = setup.backend(false).await?.ask::<outline::Request>("reading", given).await?;
     if args.json { terminal::print_json(&reply) } else { show_outline(&reply) }?;
     Ok(conclude(&reply.report, !reply.files.is_empty()))
 }

@@ -2,11 +2,12 @@
 
 use std::io::{self, Write};
 
+use serde_json::json;
+
 use super::changes::{self, lines, section, show_file};
 use super::terminal::{BOLD, DIM};
 use super::{Exit, Setup, Stop};
 use crate::jobs::pull_request::{Reply, Request};
-use crate::jobs::submit;
 use crate::text::Marks;
 
 /// Show a pull request with its diffs, conversation, checks and issues
@@ -46,23 +47,18 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
-    let services = setup.start().await?;
-    let Args { number, context_lines, related_code, commit_files, head_sha, max_tokens, cursor, path: paths, .. } =
-        args;
-    let url = Some(args.pull_request);
-    let request = Request {
-        url,
-        number,
-        context_lines,
-        related_code,
-        commit_files,
-        head_sha,
-        max_tokens,
-        cursor,
-        paths,
-        ..Request::default()
-    };
-    let reply = submit(&services, Setup::call(&services, request)).await?;
+    let given = json!({
+        "url": args.pull_request,
+        "number": args.number,
+        "context_lines": args.context_lines,
+        "related_code": args.related_code,
+        "commit_files": args.commit_files,
+        "head_sha": args.head_sha,
+        "max_tokens": args.max_tokens,
+        "cursor": args.cursor,
+        "paths": args.path,
+    });
+    let reply = setup.backend(false).await?.ask::<Request>("reading", given).await?;
 
     let mut gaps = Vec::new();
     if args.json {
@@ -109,7 +105,7 @@ fn show(out: &mut impl Write, reply: &Reply) -> io::Result<()> {
     let runs = checks.check_runs.iter().map(|run| (run.conclusion.as_ref().unwrap_or(&run.status), &run.name));
     let statuses = checks.statuses.iter().map(|status| (&status.state, &status.context));
     let each = runs.chain(statuses).map(|(state, name)| format!("{state:<11} {name}"));
-    section(out, "Checks", each.chain(checks.state.map(|state| format!("{state:<11} overall"))), |line| line)?;
+    section(out, "Checks", each.chain(checks.state.as_ref().map(|state| format!("{state:<11} overall"))), |line| line)?;
     section(out, "Conversation", &reply.interactions, |post| {
         let line = post
             .inline

@@ -1,12 +1,15 @@
 //! `sluice repos`.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use super::terminal::{self, DIM};
-use super::{Exit, Setup, Stop};
+use super::{Backend, Exit, Setup, Stop};
+use crate::api::Client;
 use crate::catalog::State;
 use crate::jobs::repos::{Item, Reply, Request};
-use crate::jobs::submit;
+use crate::jobs::{Services, submit};
+use crate::report::{Error, Result};
 
 /// Index the watched repositories, and show the state of each
 #[derive(clap::Args)]
@@ -27,14 +30,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
-    let services = setup.start().await?;
-    if !args.repo.is_empty() {
-        services.watcher.select(&args.repo)?;
-    }
-    services.watcher.start();
-    terminal::with_progress(&services, "indexing", services.watcher.until_indexed()).await;
-    let request = Request { contains: args.contains, cursor: None, is_unpaged: true };
-    let reply = submit(&services, Setup::call(&services, request)).await?;
+    let reply = match setup.backend(false).await? {
+        Backend::Here(services) => index(&services, &args.repo, args.contains).await?,
+        Backend::Shared(client, _) if args.repo.is_empty() => all_pages(&client, args.contains).await?,
+        Backend::Shared(..) => {
+            return Err(Error::invalid("a shared service watches its own `repos`; leave --repo out").into());
+        }
+    };
     if args.json { terminal::print_json(&reply) } else { print(&reply) }?;
     Ok(if !reply.report.is_complete() || reply.repos.iter().any(|item| item.state == State::Failed) {
         Exit::Incomplete
@@ -43,6 +45,27 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     } else {
         Exit::Done
     })
+}
+
+async fn index(services: &Arc<Services>, repos: &[String], contains: Option<String>) -> Result<Reply, Stop> {
+    if !repos.is_empty() {
+        services.watcher.select(repos)?;
+    }
+    services.watcher.start();
+    terminal::with_progress(services, "indexing", services.watcher.until_indexed()).await;
+    Ok(submit(services, Setup::call(services, Request { contains, cursor: None, is_unpaged: true })).await?)
+}
+
+async fn all_pages(client: &Client, contains: Option<String>) -> Result<Reply> {
+    let page =
+        async |cursor| client.get::<Reply>("/v1/repos", &[("contains", contains.clone()), ("cursor", cursor)]).await;
+    let mut whole = page(None).await?;
+    while whole.next_cursor.is_some() {
+        let Reply { report, repos, next_cursor, .. } = page(whole.next_cursor).await?;
+        whole.repos.extend(repos);
+        (whole.report, whole.next_cursor) = (whole.report.with(report.gaps), next_cursor);
+    }
+    Ok(whole)
 }
 
 fn print(Reply { report, repos, .. }: &Reply) -> io::Result<()> {

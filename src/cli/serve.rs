@@ -11,7 +11,9 @@ use crate::text::tokens;
 #[command(after_help = "Examples:
   sluice serve --local demo=.
   GITHUB_TOKEN=... sluice serve --repo 'acme/*' --repo '!acme/legacy'
-  GITHUB_TOKEN=... sluice serve --config sluice.toml --listen 127.0.0.1:9000")]
+  GITHUB_TOKEN=... sluice serve --config sluice.toml --listen 127.0.0.1:9000
+
+SIGHUP reads `auth`, `repos` and the secret files again.")]
 pub struct Args {
     /// The address to listen on [default: 127.0.0.1:8080]
     #[arg(long, value_name = "ADDR")]
@@ -29,10 +31,21 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     // The usual limit of 1,024 descriptors is below `server.max_connections`.
     let _ = rlimit::increase_nofile_limit(u64::MAX);
     let shutdown = shutdown_signal()?;
+    #[cfg(unix)]
+    let mut hangups = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup())?;
     let services = Services::start(settings).await?;
     services.watcher.start();
     tokens::load();
     let server = Server::bind(services)?;
+    #[cfg(unix)]
+    tokio::spawn({
+        let reloader = server.reloader.clone();
+        async move {
+            while hangups.recv().await.is_some() {
+                tokio::task::block_in_place(|| reloader.take(setup.settings(&flags)));
+            }
+        }
+    });
     tracing::info!("listening on http://{}", server.address());
     server.run(shutdown).await;
     Ok(Exit::Done)

@@ -9,7 +9,9 @@ use std::time::Duration;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Arg, Command};
 
-use crate::config::{self, LogLevel, Settings, SettingsError};
+use super::{Backend, terminal};
+use crate::api::Client;
+use crate::config::{self, LogLevel, Secret, Settings, SettingsError};
 use crate::jobs::{Arrival, Call, Services};
 use crate::runtime::Caller;
 use crate::runtime::telemetry::logs;
@@ -28,6 +30,9 @@ pub struct Setup {
     /// Search by meaning too, with a small model that is downloaded once and runs here
     #[arg(long, global = true)]
     embed: bool,
+    /// A shared service to ask, with the API key in SLUICE_KEY [env: SLUICE_SERVER]
+    #[arg(long, global = true, value_name = "URL")]
+    pub server: Option<String>,
 }
 
 impl Setup {
@@ -69,6 +74,35 @@ impl Setup {
         logs::start(level, settings.log.format);
         std::thread::spawn(tokens::load);
         Services::start(settings).await
+    }
+
+    /// Folders of this machine can be read only here: those of `--local`, and any others that the command `has_folders`.
+    pub async fn backend(&self, has_folders: bool) -> Result<Backend, SettingsError> {
+        let variable = |name| Some(config::unquoted(&std::env::var(name).ok()?).to_owned()).filter(|it| !it.is_empty());
+        match self.server.clone().or_else(|| variable("SLUICE_SERVER")) {
+            Some(_) if has_folders || !self.local.is_empty() => {
+                let cause = "the service cannot read this machine's folders";
+                if self.server.is_some() {
+                    return Err(SettingsError::value(
+                        "--server",
+                        format!("{cause}; name one of its own, as local:NAME"),
+                    ));
+                }
+                terminal::note(&format!("this runs here and not on SLUICE_SERVER, because {cause}"));
+            }
+            Some(address) => {
+                if self.embed {
+                    terminal::note(
+                        "--embed does nothing here: the service searches by meaning if it has a model of its own",
+                    );
+                }
+                let (settings, key) = (self.settings(&[])?, variable("SLUICE_KEY").map(|key| Secret::new(&key)));
+                let client = Client::new(&address, key.as_ref(), &settings)?;
+                return Ok(Backend::Shared(Box::new(client), Duration::from_secs(settings.snapshot.timeout_secs)));
+            }
+            None => {}
+        }
+        Ok(Backend::Here(self.start().await?))
     }
 
     /// A person at a terminal would rather wait for a build, and for its vectors, than be told to come back.

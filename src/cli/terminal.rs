@@ -85,6 +85,10 @@ pub fn words_or_input(name: &str, words: &[String]) -> Result<String, Stop> {
 
 /// Awaits `work`. If standard error is a terminal, it shows `doing`, or what is being built or embedded.
 pub async fn with_progress<T>(services: &Services, doing: &str, work: impl Future<Output = T>) -> T {
+    with_spinner(|| describe(&embedding(services).unwrap_or(doing.into()), &services.catalog.progress()), work).await
+}
+
+pub async fn with_spinner<T>(message: impl Fn() -> String, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + QUIET_START, TICK);
     let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
@@ -92,7 +96,7 @@ pub async fn with_progress<T>(services: &Services, doing: &str, work: impl Futur
         tokio::select! {
             result = &mut work => return result,
             _ = ticks.tick() => {
-                spinner.set_message(describe(&embedding(services).unwrap_or(doing.into()), &services.catalog.progress()));
+                spinner.set_message(message());
                 spinner.tick();
             }
         }

@@ -33,6 +33,10 @@ pub fn load(
     let mut settings: Settings = serde_path_to_error::deserialize(written)
         .map_err(|error| SettingsError::value(error.path().to_string(), error.inner()))?;
     settings.own_files = file.and_then(|file| file.canonicalize().ok()).into_iter().chain(files.read.take()).collect();
+    // It may not exist yet.
+    let beside =
+        |path: &Path| Some(std::path::absolute(path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    settings.own_files.extend(settings.audit.path.as_deref().and_then(beside));
     // A clone address can hold a token, which has no use here and would be printed.
     settings.repos = settings.repos.iter().map(|name| without_login(name)).collect();
     follow_github_token(&mut settings, &mut environment, names_github)?;

@@ -5,6 +5,7 @@ mod load;
 mod models;
 mod paths;
 mod placeholder;
+mod reload;
 mod repo_globs;
 mod validate;
 mod values;
@@ -13,11 +14,14 @@ mod written;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use arc_swap::ArcSwapOption;
 pub use error::SettingsError;
 pub use load::load;
 pub use models::*;
 pub use paths::path;
+pub use placeholder::unquoted;
 pub use repo_globs::RepoGlobs;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -65,9 +69,13 @@ pub struct Settings {
     pub rerank: RerankSettings,
     pub analyze: AnalyzeSettings,
     pub log: LogSettings,
-    /// The settings file and the files that secrets were read from, as canonical paths. They are never served.
+    pub audit: AuditSettings,
+    /// The settings file, the files that secrets were read from and the audit log, as canonical paths. They are never served.
     #[serde(skip)]
     pub own_files: Vec<PathBuf>,
+    /// The last reading since the start, shared by all clones. Its files and secrets are never served either.
+    #[serde(skip)]
+    pub reloaded: Arc<ArcSwapOption<Settings>>,
 }
 
 impl Settings {
@@ -201,6 +209,11 @@ impl CacheSettings {
         self.dir.clone().unwrap_or_else(|| dirs::cache_dir().unwrap_or_else(std::env::temp_dir).join("sluice"))
     }
 }
+
+section!(AuditSettings {
+    #[serde(deserialize_with = "paths::optional")]
+    path: Option<PathBuf> = None,
+});
 
 section!(LogSettings { level: LogLevel = LogLevel::Info, format: LogFormat = LogFormat::Text });
 

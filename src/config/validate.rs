@@ -48,7 +48,7 @@ impl Settings {
 }
 
 /// Every key of every section, dotted, with its value.
-fn entries(settings: &Settings) -> impl Iterator<Item = (String, Value)> + use<> {
+pub(super) fn entries(settings: &Settings) -> impl Iterator<Item = (String, Value)> + use<> {
     let members = |table: Value| table.as_object().cloned().unwrap_or_default().into_iter();
     let sections = members(serde_json::to_value(settings).unwrap_or_default()).filter(|(name, _)| name != "local");
     sections

@@ -1,7 +1,7 @@
 //! Kinds of value that settings share.
 
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::Error;
@@ -9,7 +9,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A credential, written in place or as `{ file = "PATH" }`. It never prints.
 #[derive(Debug, Clone)]
-pub struct Secret(Arc<SecretString>);
+pub struct Secret(Arc<Version>);
+
+#[derive(Debug)]
+struct Version {
+    text: SecretString,
+    next: OnceLock<Secret>,
+}
 
 /// The settings' reader knows this type by its name, and gives it the secret, read and checked.
 #[derive(Deserialize)]
@@ -20,11 +26,20 @@ pub const SECRET_TYPE_NAME: &str = "SettingSecret";
 impl Secret {
     /// Space around it is dropped: files end in a newline, and pasted values often do.
     pub fn new(text: &str) -> Self {
-        Self(Arc::new(text.trim().into()))
+        Self(Arc::new(Version { text: text.trim().into(), next: OnceLock::new() }))
     }
 
     pub fn expose(&self) -> &str {
-        self.0.expose_secret()
+        self.latest().text.expose_secret()
+    }
+
+    /// Every clone has the new text from now on.
+    pub fn renew(&self, new: &Self) {
+        let _ = self.latest().next.set(Self::new(new.expose()));
+    }
+
+    fn latest(&self) -> &Version {
+        self.0.next.get().map_or(&self.0, Self::latest)
     }
 }
 

@@ -78,6 +78,11 @@ impl GitHub {
         })
     }
 
+    /// Calls from now on use the token, or the App's key, of these settings.
+    pub fn renew_credential(&self, settings: &Settings) -> Result<(), SettingsError> {
+        self.transport.renew_credential(&settings.github)
+    }
+
     pub fn expected_wait(&self, cx: &RequestContext) -> Wait {
         self.transport.expected_wait(cx)
     }

@@ -46,7 +46,7 @@ impl Index {
         let kind = format!("v{FORMAT}.{}-{host}", snapshot::FORMAT);
         let engine: Arc<dyn Engine> = match &settings.index.url {
             None => Arc::new(Embedded::new(settings.cache.dir().join("index").join(kind), cpu)),
-            Some(url) => Arc::new(OpenSearch::new(&settings.index, url, &kind, &upstream.pool, cpu)?),
+            Some(url) => Arc::new(OpenSearch::new(&settings.index, url, &kind, &upstream.pool, cpu)),
         };
         Ok(Self { engine, is_shared: settings.index.url.is_some(), cpu: cpu.clone() })
     }

@@ -20,6 +20,9 @@ use crate::runtime::RequestContext;
 
 /// Jobs watch their own deadline and say what they were waiting for. This is the backstop.
 const GRACE: Duration = Duration::from_millis(250);
+/// A request that is over these is refused by its job.
+const MAX_AUDITED_NAMES: usize = 100;
+const MAX_AUDITED_BYTES: usize = 32 << 10;
 
 /// Runs a job when the inbound gate has room for it. Dropping the future ends the work.
 pub fn submit<J: Job>(services: &Arc<Services>, call: Call<J>) -> BoxFuture<'static, Result<J::Reply>> {
@@ -51,15 +54,21 @@ where
         Poll::Ready(Ok(()))
     }
 
-    fn call(&mut self, Call { job, arrival: Arrival { caller, at }, time_limit, progress }: Call<J>) -> Self::Future {
+    fn call(&mut self, Call { job, arrival, time_limit, progress }: Call<J>) -> Self::Future {
+        let Arrival { caller, at, request_id, trace } = arrival;
         let Self { services, inner } = self.clone();
         let time_limit = time_limit.unwrap_or_else(|| job.default_deadline(&services.settings.server));
         let mut cx = RequestContext::since(at, caller, time_limit);
-        cx.progress = progress;
+        let span = trace.span(J::NAME);
+        (cx.progress, cx.trace) = (progress, span.inside());
+        if services.audit.is_some() {
+            let named = job.repos().take(MAX_AUDITED_NAMES).filter(|text| text.len() <= MAX_AUDITED_BYTES);
+            cx.repos.note(named.filter_map(|text| services.catalog.parse(text).ok()?.name()));
+        }
         let cx = if J::IS_BATCH { cx.batch() } else { cx };
         let kind = Kind { key: cx.caller.grant.name.clone(), job: J::NAME, cost: job.cost() };
         Box::pin(async move {
-            let record = Record::begin(J::NAME, &cx, &services.metrics);
+            let record = Record::begin(J::NAME, request_id, span, &cx, &services);
             let ended = async {
                 let _permit = services.forecast.admit(&cx, &kind).await?;
                 let ended = tokio::select! {
@@ -71,7 +80,8 @@ where
                 ended
             };
             let ended = ended.await;
-            record.end(ended.as_ref().map(J::report));
+            let report = ended.as_ref().map(J::report);
+            record.end(report).await;
             ended
         })
     }

@@ -49,6 +49,10 @@ impl Job for Request {
     const NAME: &'static str = "diff";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        std::iter::empty()
+    }
+
     fn cost(&self) -> Cost {
         Cost { github: 0, ..Cost::default() }
     }

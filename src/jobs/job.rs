@@ -1,5 +1,6 @@
 //! What a job is, and one call of it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -11,6 +12,7 @@ use utoipa::ToSchema;
 use super::{Cost, Services, fields};
 use crate::config::ServerSettings;
 use crate::report::{Report, Result, within};
+use crate::runtime::telemetry::Trace;
 use crate::runtime::{Caller, Progress, RequestContext};
 
 /// A request that knows how to answer itself. Keys, shares, deadlines and metrics come from [`submit`](super::submit).
@@ -22,6 +24,10 @@ pub trait Job: Send + 'static {
     const IS_BATCH: bool = false;
 
     type Reply: Send + 'static;
+
+    /// Its fields that name a repository, as they were written. For the audit log, a job that finds others by itself
+    /// notes them in `cx.repos`.
+    fn repos(&self) -> impl Iterator<Item = &String>;
 
     fn cost(&self) -> Cost {
         Cost::default()
@@ -46,6 +52,9 @@ pub trait Job: Send + 'static {
 pub struct Arrival {
     pub caller: Caller,
     pub at: Instant,
+    /// `None` for one that did not come over HTTP.
+    pub request_id: Option<Arc<str>>,
+    pub trace: Trace,
 }
 
 /// A job on its way to the inbound gate.
@@ -67,7 +76,7 @@ pub struct CommonFields {
 
 impl Arrival {
     pub fn now(caller: Caller) -> Self {
-        Self { caller, at: Instant::now() }
+        Self { caller, at: Instant::now(), request_id: None, trace: Trace::default() }
     }
 }
 

@@ -2,6 +2,7 @@
 //! MCP or the terminal.
 
 mod admission;
+mod audit;
 pub mod fields;
 mod forecast;
 mod job;

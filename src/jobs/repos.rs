@@ -63,6 +63,10 @@ impl Job for Request {
     const NAME: &'static str = "repos";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        std::iter::empty()
+    }
+
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
         // Agents write a pattern where a word will do.
         let word = self.contains.unwrap_or_default().trim().trim_matches('*').to_lowercase();

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
+use super::audit::Audit;
 use super::forecast::Forecast;
 use super::memo::Memo;
 use crate::catalog::Catalog;
@@ -46,6 +47,7 @@ pub struct Services {
     /// Cancelled when the drain time is nearly over: long jobs then return what they have.
     pub draining: CancellationToken,
     pub(super) forecast: Forecast,
+    pub(super) audit: Option<Audit>,
     /// For open questions about code, which make many calls within short time limits. They wait here, before those
     /// limits begin, and not between their calls.
     pub(super) github_search: Gate,
@@ -71,6 +73,7 @@ impl Services {
         settings.auth.keys.iter().for_each(|key| metrics.count_usage(&key.name, 0, Usage::default()));
         Ok(Arc::new(Self {
             forecast: Forecast::new(inbound, &cpu, &github, llm.as_ref()),
+            audit: Audit::new(&settings.audit, &metrics)?,
             github_search: Gate::new("github_search", settings.github.max_concurrent, INNER_QUEUE, &metrics),
             memo: Memo::new(&settings.cache, &cpu),
             index,

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use futures::future::try_join_all;
+use http::Method;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, Method};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -14,7 +14,7 @@ use crate::config::{RerankProvider, RerankSettings, Settings, SettingsError};
 use crate::report::{Error, Result};
 use crate::runtime::{Cpu, RequestContext};
 use crate::text::Masked;
-use crate::upstream::{Attempt, Pool, Refusal, Service, Upstream, read_json, secret_header};
+use crate::upstream::{Attempt, Headers, Pool, Refusal, Service, Upstream, read_json};
 
 const MAX_CANDIDATES: usize = 256;
 /// TEI's default limit, and the number that Cohere bills as one search.
@@ -27,7 +27,7 @@ const QUERY_PART: usize = 4;
 pub struct Reranker {
     pub settings: Arc<RerankSettings>,
     learnt: Arc<Mutex<Terms>>,
-    headers: HeaderMap,
+    headers: Headers,
     pool: Pool,
     cpu: Cpu,
 }
@@ -82,10 +82,11 @@ impl Reranker {
             return bad("rerank.candidates", &format!("it must be at most {MAX_CANDIDATES}"));
         }
         url.set_path(&format!("{}/rerank", url.path().trim_end_matches('/').trim_end_matches("/rerank")));
-        let mut headers = HeaderMap::new();
+        let mut headers = Headers::default();
         if let Some(key) = &settings.api_key {
-            let bearer = secret_header(&format!("Bearer {}", key.expose()));
-            headers.insert(AUTHORIZATION, bearer.map_err(|unfit| SettingsError::value("rerank.api_key", unfit))?);
+            headers
+                .add_secret(AUTHORIZATION, "Bearer ", key)
+                .map_err(|bad| SettingsError::value("rerank.api_key", bad))?;
         }
         let texts = if settings.provider == Some(RerankProvider::Cohere) { COHERE_TEXTS } else { TEI_TEXTS };
         let learnt = Arc::new(Mutex::new(Terms { url, limits: Limits::of(texts) }));
@@ -136,13 +137,13 @@ impl Reranker {
             _ => json!({"query": query, "texts": texts, "truncate": true}),
         };
         let attempt = || async {
-            let request = self.pool.request(Method::POST, terms.url.clone()).headers(self.headers.clone()).json(&body);
+            let request = self.pool.request(Method::POST, terms.url.clone()).headers(self.headers.now()).json(&body);
             let reply = self.pool.send(cx, Service::Rerank, request).await?;
             if reply.status().is_success() {
                 let take = |(Ranking::Tei(results) | Ranking::Cohere { results }): Ranking| Ok(results);
                 return read_json(&self.cpu, cx, Service::Rerank, reply, take).await;
             }
-            let refusal = Refusal::read(reply, &self.headers).await;
+            let refusal = Refusal::read(reply, &self.headers.now()).await;
             let other = self.after(&refusal, terms.clone(), &query, &texts);
             Attempt::Ok(Err(Setback::Needs(other.ok_or_else(|| refusal.failure(Service::Rerank))?)))
         };

@@ -3,6 +3,7 @@
 mod error;
 mod outcome;
 mod reason;
+mod status;
 
 pub use error::{Code, Error, Result, within};
 pub use outcome::{Gap, Outcome, Report};

@@ -1,7 +1,8 @@
 //! What every step of one request carries: who asks, until when, who listens, and what it has cost.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use tokio::sync::SetOnce;
 use tokio::time::Instant;
 use utoipa::ToSchema;
 
+use super::telemetry::Trace;
 use super::waits::{Turns, Waits};
 use super::{Caller, Grant};
 use crate::report::{Code, Error};
@@ -22,6 +24,8 @@ pub struct RequestContext {
     pub deadline: Instant,
     pub costs: Arc<Costs>,
     pub progress: Progress,
+    pub trace: Trace,
+    pub repos: Repos,
     pub(super) waits: Waits,
     pub(super) turns: Arc<Turns>,
     /// The key whose turns shared work takes, in place of its beginner's.
@@ -50,6 +54,10 @@ pub struct Progress(Option<Arc<Listener>>);
 
 /// Hears an event's name, and its data as JSON.
 type Listener = dyn Fn(&'static str, String) + Send + Sync;
+
+/// For the audit log: the repositories that a request named, and those that its reply draws on.
+#[derive(Clone, Default)]
+pub struct Repos(Arc<Mutex<BTreeSet<String>>>);
 
 #[derive(Default)]
 pub struct Costs {
@@ -80,7 +88,7 @@ impl RequestContext {
     }
 
     pub fn since(arrived: Instant, caller: Caller, limit: Duration) -> Self {
-        let (costs, progress, waits, turns, lender) = Default::default();
+        let (costs, progress, trace, repos, waits, turns, lender) = Default::default();
         Self {
             caller,
             deadline: arrived + limit,
@@ -88,6 +96,8 @@ impl RequestContext {
             is_batch: false,
             costs,
             progress,
+            trace,
+            repos,
             waits,
             turns,
             lender,
@@ -213,6 +223,16 @@ impl Progress {
         if let Some(listener) = &self.0 {
             listener(event, serde_json::to_string(&data).expect("events have only text keys"));
         }
+    }
+}
+
+impl Repos {
+    pub fn note(&self, names: impl IntoIterator<Item = impl ToString>) {
+        self.0.lock().expect("no holder panics").extend(names.into_iter().map(|name| name.to_string()));
+    }
+
+    pub fn take(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.0.lock().expect("no holder panics"))
     }
 }
 

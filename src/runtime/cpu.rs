@@ -58,7 +58,7 @@ impl Cpu {
         cx: &RequestContext,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        blocking(self.gate.admit(cx).await?, work).await
+        blocking(self.gate.admit(cx).await?, cx, work).await
     }
 
     /// For the reply of a job that has finished. It does not wait behind the key's other jobs.
@@ -78,7 +78,7 @@ impl Cpu {
         cx: &RequestContext,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        blocking(self.gate.admit_slow(cx).await?, work).await
+        blocking(self.gate.admit_slow(cx).await?, cx, work).await
     }
 
     /// As [`run_slow`](Self::run_slow), for work that can end early.
@@ -100,7 +100,12 @@ impl Stop {
     }
 }
 
-async fn blocking<T: Send + 'static>(permit: Permit, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
+async fn blocking<T: Send + 'static>(
+    permit: Permit,
+    cx: &RequestContext,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    let _span = cx.trace.span("cpu");
     let task = tokio::task::spawn_blocking(move || {
         let _permit = permit;
         work()

@@ -79,14 +79,16 @@ pub(super) struct Rules {
 impl Walker {
     pub fn new(settings: &Settings) -> Self {
         let max_file_bytes = settings.snapshot.max_file_mb.saturating_mul(MB);
-        let files = settings.own_files.iter().filter_map(|path| regular_file(path, max_file_bytes));
-        let texts = files.map(|bytes| Secret::new(&decode(&bytes).text)).chain(secrets(settings));
-        Self {
-            cache: settings.cache.dir().canonicalize().ok(),
-            max_file_bytes,
-            own_files: settings.own_files.clone(),
-            own_texts: texts.filter(|text| !text.expose().is_empty()).collect(),
-        }
+        let reloaded = settings.reloaded.load_full();
+        let readings = || [settings].into_iter().chain(reloaded.as_deref());
+        let own_files: Vec<_> = readings().flat_map(|settings| settings.own_files.clone()).collect();
+        // The audit log holds no secret, and changes with every job.
+        let is_log =
+            |path: &PathBuf| settings.audit.path.as_ref().is_some_and(|log| log.file_name() == path.file_name());
+        let files = own_files.iter().filter(|path| !is_log(path)).filter_map(|path| regular_file(path, max_file_bytes));
+        let texts = files.map(|bytes| Secret::new(&decode(&bytes).text)).chain(readings().flat_map(secrets));
+        let own_texts = texts.filter(|text| !text.expose().is_empty()).collect();
+        Self { cache: settings.cache.dir().canonicalize().ok(), max_file_bytes, own_files, own_texts }
     }
 
     /// `root` may be a file, or a symlink to either: what was named is never hidden.
@@ -257,12 +259,13 @@ fn children(folder: &Path) -> io::Result<Vec<(PathBuf, bool)>> {
 }
 
 fn secrets(settings: &Settings) -> impl Iterator<Item = Secret> {
-    let Settings { auth, github, cache, llm, web, rerank, .. } = settings;
-    let redis =
-        cache.redis_url.as_ref().and_then(|url| url::Url::parse(url.expose()).ok()?.password().map(Secret::new));
-    let app = github.app.as_ref().map(|app| app.private_key.clone());
-    let optional = [github.token.clone(), app, redis, llm.api_key.clone(), web.api_key.clone(), rerank.api_key.clone()];
-    auth.keys.iter().map(|key| key.key.clone()).chain(optional.into_iter().flatten())
+    let secrets = settings.secrets().into_iter().filter_map(|(key, secret)| match key.as_str() {
+        "cache.redis_url" => url::Url::parse(secret.expose()).ok()?.password().map(Secret::new),
+        // Most are no secret, such as the name of a team, and would hide ordinary files.
+        _ if key.starts_with("llm.headers.") => None,
+        _ => Some(secret.clone()),
+    });
+    settings.auth.keys.iter().map(|key| key.key.clone()).chain(secrets)
 }
 
 fn with_slashes(path: &Path) -> String {

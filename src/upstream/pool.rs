@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::{Bytes, BytesMut};
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
+use opentelemetry::trace::SpanKind;
 use reqwest::{Certificate, Client, RequestBuilder, Response, redirect};
 use tokio::time::{Instant, timeout_at};
 use url::Url;
@@ -16,14 +17,14 @@ use crate::config::{HttpSettings, SettingsError};
 use crate::report::{Code, Error, Result};
 use crate::runtime::RequestContext;
 use crate::runtime::gate::{Gate, INNER_QUEUE, Permit};
-use crate::runtime::telemetry::Metrics;
+use crate::runtime::telemetry::{Metrics, Span};
 
 /// The part of the gate that downloads, web searches and models may fill. The rest is kept for GitHub's API.
 const SLOW_SHARE: f64 = 0.75;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumCount)]
 pub enum Service {
     GitHub,
     Download,
@@ -33,27 +34,34 @@ pub enum Service {
     Hub,
     Rerank,
     Index,
+    Traces,
+    /// A shared one, for a command.
+    Sluice,
 }
 
 impl Service {
-    pub(super) const COUNT: usize = 8;
-
     pub(super) fn label(self) -> &'static str {
-        ["github", "github_download", "web", "llm", "embed", "embed_download", "rerank", "index"][self as usize]
+        self.words().0
     }
 
     /// As it reads in a sentence.
     pub fn name(self) -> &'static str {
-        [
-            "GitHub",
-            "GitHub's archive host",
-            "the web search provider",
-            "the model",
-            "the embedding server",
-            "Hugging Face",
-            "the reranker",
-            "OpenSearch",
-        ][self as usize]
+        self.words().1
+    }
+
+    fn words(self) -> (&'static str, &'static str) {
+        match self {
+            Self::GitHub => ("github", "GitHub"),
+            Self::Download => ("github_download", "GitHub's archive host"),
+            Self::Web => ("web", "the web search provider"),
+            Self::Llm => ("llm", "the model"),
+            Self::Embed => ("embed", "the embedding server"),
+            Self::Hub => ("embed_download", "Hugging Face"),
+            Self::Rerank => ("rerank", "the reranker"),
+            Self::Index => ("index", "OpenSearch"),
+            Self::Traces => ("traces", "the trace collector"),
+            Self::Sluice => ("sluice", "the service"),
+        }
     }
 }
 
@@ -67,7 +75,7 @@ pub struct Pool {
 }
 
 impl Pool {
-    pub(super) fn new(settings: &HttpSettings, metrics: &Metrics) -> Result<Self, SettingsError> {
+    pub fn new(settings: &HttpSettings, metrics: &Metrics) -> Result<Self, SettingsError> {
         let bad_ca = |cause: &dyn ToString| SettingsError::value("http.ca_file", cause.to_string());
         let mut builder = Client::builder()
             .user_agent(concat!("sluice/", env!("CARGO_PKG_VERSION")))
@@ -101,11 +109,12 @@ impl Pool {
         let permit = self.gate.admit_as(cx, service != Service::GitHub).await?;
         let clock = match service {
             // A model may think in silence for as long as the caller will wait.
-            Service::Llm | Service::Embed => Clock::Deadline,
+            Service::Llm | Service::Embed | Service::Sluice => Clock::Deadline,
             Service::Download | Service::Hub => Clock::EachRead(self.timeout),
             _ => Clock::Whole(Instant::now() + self.timeout),
         };
-        Ok(Slot { _permit: permit, service, clock, deadline: cx.deadline, metrics: self.metrics.clone() })
+        let span = cx.trace.span_of(SpanKind::Client, service.label());
+        Ok(Slot { _permit: permit, span, service, clock, deadline: cx.deadline, metrics: self.metrics.clone() })
     }
 
     pub async fn send(&self, cx: &RequestContext, service: Service, request: RequestBuilder) -> Attempt<Exchange> {
@@ -123,6 +132,7 @@ enum Clock {
 /// The right to make one attempt.
 pub struct Slot {
     _permit: Permit,
+    span: Span,
     service: Service,
     clock: Clock,
     deadline: Instant,
@@ -130,12 +140,18 @@ pub struct Slot {
 }
 
 impl Slot {
-    pub async fn send(self, request: RequestBuilder) -> Attempt<Exchange> {
+    pub async fn send(mut self, request: RequestBuilder) -> Attempt<Exchange> {
         let started = Instant::now();
         let sent = self.wait_for(request.send()).await;
         let status = sent.as_ref().map(Response::status).ok();
         let labels = [self.service.label(), status.as_ref().map_or("none", StatusCode::as_str)];
         self.metrics.upstream_duration.with_label_values(&labels).observe(started.elapsed().as_secs_f64());
+        if let Some(status) = status {
+            self.span.set("http.response.status_code", i64::from(status.as_u16()));
+        }
+        if status.is_none_or(|status| status.as_u16() >= 400) {
+            self.span.fail(labels[1]);
+        }
         Ok(Exchange { response: sent?, slot: self })
     }
 
@@ -196,14 +212,6 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     let until = |date: SystemTime| date.duration_since(SystemTime::now()).unwrap_or_default();
     let seconds = value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     Some(seconds.or_else(|| httpdate::parse_http_date(value).ok().map(until))?.min(MAX_RETRY_AFTER))
-}
-
-/// A header value that debug output hides.
-pub fn secret_header(value: &str) -> Result<HeaderValue> {
-    let unfit = |_| Error::new(Code::PermissionDenied, "a token or key holds a character that cannot be sent");
-    let mut header = HeaderValue::from_str(value).map_err(unfit)?;
-    header.set_sensitive(true);
-    Ok(header)
 }
 
 fn broken(name: &str, cause: reqwest::Error) -> Failure {

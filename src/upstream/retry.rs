@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use strum::EnumCount;
 use tokio::time::{Instant, sleep};
 use tower::retry::budget::{Budget, TpsBudget};
 

@@ -10,13 +10,13 @@ use crate::fake::github::{FakeGitHub, Fault};
 use crate::fake::model::{FakeModel, say};
 use crate::harness::{command, folder, shop};
 
-struct Ended {
-    code: i32,
-    out: String,
-    err: String,
+pub struct Ended {
+    pub code: i32,
+    pub out: String,
+    pub err: String,
 }
 
-async fn run(github: &FakeGitHub, variables: &[(&str, &str)], arguments: &[&str], input: &[u8]) -> Ended {
+pub async fn run(github: &FakeGitHub, variables: &[(&str, &str)], arguments: &[&str], input: &[u8]) -> Ended {
     let scratch = TempDir::new().unwrap();
     let mut command = command(github, scratch.path(), variables);
     let mut process =

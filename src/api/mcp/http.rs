@@ -60,7 +60,7 @@ pub async fn over_http(
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes((services.settings.server.max_body_mb * MB) as usize);
-    let exchange = Arc::new(Exchange { arrived: arrival.at, span: Span::current(), refusal: OnceLock::new() });
+    let exchange = Arc::new(Exchange { arrival: arrival.clone(), span: Span::current(), refusal: OnceLock::new() });
     let handler = Handler { services, caller: arrival.caller, exchange: Some(exchange.clone()) };
     let transport =
         StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);

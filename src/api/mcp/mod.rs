@@ -18,6 +18,7 @@ mod outline;
 mod page;
 mod pull_request;
 mod read_file;
+mod relay;
 mod retrieve;
 mod schema;
 mod symbol;
@@ -31,10 +32,10 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext as McpContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use tokio::time::Instant;
 use tracing::{Instrument, Span};
 
 pub use self::http::{PATH, oauth_routes, over_http, refusal};
+pub use self::relay::relay_stdio;
 use self::tools::Tool;
 use crate::jobs::{Arrival, Services};
 use crate::report::{Code, Error, Result};
@@ -53,19 +54,34 @@ struct Handler {
 
 /// The HTTP request that a call came in.
 struct Exchange {
-    arrived: Instant,
+    arrival: Arrival,
     span: Span,
     /// Set when the job was turned away, so that a balancer sees the status and can try another replica.
     refusal: OnceLock<Error>,
 }
 
-/// Ends when the client closes standard input.
 pub async fn serve_stdio(services: Arc<Services>) -> Result<()> {
-    match (Handler { services, caller: Caller::operator(), exchange: None }).serve(rmcp::transport::stdio()).await {
+    on_stdio(Handler { services, caller: Caller::operator(), exchange: None }).await
+}
+
+/// Ends when the client closes standard input.
+async fn on_stdio(handler: impl ServerHandler) -> Result<()> {
+    match handler.serve(rmcp::transport::stdio()).await {
         Ok(session) => session.waiting().await.map(drop).map_err(|cause| Error::internal("serve MCP", cause)),
         Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
         Err(_) => Err(Error::invalid("the client did not open with `initialize` or a request that names its protocol")),
     }
+}
+
+fn info() -> ServerConfig {
+    ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        .with_server_info(Implementation::new("sluice", env!("CARGO_PKG_VERSION")))
+        .with_instructions(include_str!("instructions.txt").trim())
+}
+
+/// Private, because the list names the local folders that this caller may see.
+fn for_a_while(tools: Vec<rmcp::model::Tool>) -> ListToolsResult {
+    ListToolsResult::with_all_items(tools).with_ttl_ms(TOOLS_TTL_MS).with_cache_scope(CacheScope::Private)
 }
 
 fn advice(error: &Error) -> String {
@@ -79,9 +95,7 @@ fn advice(error: &Error) -> String {
 
 impl ServerHandler for Handler {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
-            .with_server_info(Implementation::new("sluice", env!("CARGO_PKG_VERSION")))
-            .with_instructions(include_str!("instructions.txt").trim())
+        info()
     }
 
     async fn list_tools(
@@ -89,9 +103,7 @@ impl ServerHandler for Handler {
         _: Option<PaginatedRequestParams>,
         _: McpContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        // Private, because the list names the local folders that this caller may see.
-        let tools = ListToolsResult::with_all_items(tools::describe(&self.services, &self.caller));
-        Ok(tools.with_ttl_ms(TOOLS_TTL_MS).with_cache_scope(CacheScope::Private))
+        Ok(for_a_while(tools::describe(&self.services, &self.caller)))
     }
 
     async fn call_tool(
@@ -102,8 +114,8 @@ impl ServerHandler for Handler {
         let tool =
             Tool::named(&self.services, &call.name).map_err(|error| ErrorData::invalid_params(error.detail, None))?;
         let exchange = self.exchange.as_deref();
-        let (at, span) = exchange.map_or((Instant::now(), Span::none()), |it| (it.arrived, it.span.clone()));
-        let arrival = Arrival { caller: self.caller.clone(), at };
+        let arrival = exchange.map_or_else(|| Arrival::now(self.caller.clone()), |it| it.arrival.clone());
+        let span = exchange.map_or(Span::none(), |it| it.span.clone());
         let work = tool.call(self.services.clone(), arrival, call.arguments.unwrap_or_default()).instrument(span);
         // The token is cancelled when the client says so, or hangs up.
         Ok(match context.ct.run_until_cancelled(work).await {

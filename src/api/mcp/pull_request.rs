@@ -59,7 +59,7 @@ fn summary(Reply { repo, pr_metadata: pull, ci_cd_results: checks, .. }: &Reply)
     let state = if pull.merged_at.is_some() { "merged" } else { &pull.state };
     let (draft, author) = (if pull.draft { " draft" } else { "" }, pull.author.as_deref().unwrap_or("ghost"));
     let size = format!("{} files, +{} -{}", pull.changed_files, pull.additions, pull.deletions);
-    let checks = checks.state.map(|state| format!(", checks: {state}")).unwrap_or_default();
+    let checks = checks.state.as_ref().map(|state| format!(", checks: {state}")).unwrap_or_default();
     let facts = format!("{state}{draft}, by {author}, {} into {}, {size}{checks}", pull.head_branch, pull.base_branch);
     let base = pull.merge_base_sha.as_ref().map_or("not known".into(), |sha| pinned(repo, Some(sha)));
     let head = pinned(repo, Some(&pull.head_sha));

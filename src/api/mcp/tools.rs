@@ -7,7 +7,10 @@ use rmcp::model::{JsonObject, ToolAnnotations};
 use serde_json::{Value, json};
 
 use super::call::{BUDGETS, ToolCall};
-use super::{analyze, answer, compare, grep, history, issue, list_repos, list_tree, outline, pull_request, read_file, retrieve, symbol};
+use super::{
+    analyze, answer, compare, grep, history, issue, list_repos, list_tree, outline, pull_request, read_file, retrieve,
+    symbol,
+};
 use crate::catalog::Origin;
 use crate::jobs::{Arrival, Services};
 use crate::report::{Error, Result};

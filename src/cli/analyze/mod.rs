@@ -2,24 +2,18 @@
 
 mod files;
 mod report;
+mod running;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
 
 use clap::ArgGroup;
-use indicatif::{ProgressBar, ProgressStyle};
 use report::Format;
-use tokio_util::sync::CancellationToken;
 
-use super::serve::shutdown_signal;
-use super::terminal::{note, safe_line, with_progress};
-use super::{Exit, Setup, Stop};
-use crate::jobs::analyze::{Analysis, Finding, Output, Preset, PullRequest, Request, Severity};
-use crate::jobs::{Call, Services, submit};
+use super::terminal::{note, safe_line};
+use super::{Backend, Exit, Setup, Stop};
+use crate::jobs::analyze::{Finding, Output, Preset, PullRequest, Request, Severity};
 use crate::report::{Error, Outcome, Result};
-use crate::runtime::Progress;
 
 /// Ask a model about many files
 ///
@@ -112,16 +106,11 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let written_baseline = args.write_baseline.as_deref().map(files::baseline_to_update).transpose()?;
     let request = args.request(&setup)?;
 
-    let stop = shutdown_signal()?;
-    let services = setup.start().await?;
-    let draining = services.draining.clone();
-    tokio::spawn(async move {
-        stop.await;
-        draining.cancel();
-    });
-    let limit_ms = args.deadline_ms.map_or(services.settings.server.max_deadline_ms, u64::from);
-    let call = Call { time_limit: Some(Duration::from_millis(limit_ms)), ..Setup::call(&services, request) };
-    let analysis = run_with_bar(&services, call).await?;
+    let limit_ms = args.deadline_ms.map_or(setup.settings(&[])?.server.max_deadline_ms, u64::from);
+    let analysis = match setup.backend(!args.roots.is_empty()).await? {
+        Backend::Here(services) => running::here(&services, request, limit_ms).await?,
+        Backend::Shared(client, _) => running::there(&client, request, limit_ms).await?,
+    };
 
     // Each is tried, though another has failed.
     let mut writes: Vec<_> =
@@ -198,30 +187,4 @@ impl Args {
 
 fn severity(text: &str) -> Result<Severity, &'static str> {
     serde_json::from_value(text.to_lowercase().into()).map_err(|_| "expected low, medium, high or critical")
-}
-
-/// The bar shows only on a terminal.
-async fn run_with_bar(services: &Arc<Services>, mut call: Call<Request>) -> Result<Analysis> {
-    let style = ProgressStyle::with_template("{bar:30} {pos}/{len} batches, {eta} left  {wide_msg}");
-    let bar = ProgressBar::no_length().with_style(style.expect("a valid template"));
-    let (shown, started) = (bar.clone(), CancellationToken::new());
-    let has_started = started.clone();
-    call.progress = Progress::to(move |event, data| {
-        let data: serde_json::Value = serde_json::from_str(&data).unwrap_or_default();
-        if event == "start" {
-            started.cancel();
-            shown.set_length(data["batches"].as_u64().unwrap_or_default());
-        } else {
-            shown.set_message(safe_line(data["path"].as_str().unwrap_or_default()));
-            shown.inc(1);
-        }
-    });
-    let mut job = submit(services, call);
-    let ended_early = with_progress(services, "reading", has_started.run_until_cancelled(&mut job)).await;
-    let reply = match ended_early {
-        Some(reply) => reply,
-        None => job.await,
-    };
-    bar.finish_and_clear();
-    Ok(reply?.analysis)
 }

@@ -106,7 +106,14 @@ pub async fn read(cx: &RequestContext, calls: &Calls, known: &Known) -> Section<
     let state = if gaps.is_empty() || own == Some("failure") { own } else { known.state };
     let report = Section::<Checks>::report(state.is_some() || !states.is_empty(), gaps.into_iter().chain(unsure));
     let statuses = statuses.into_iter().map(CommitStatus::from).collect();
-    Section { value: Checks { state, statuses, check_runs: runs.into_iter().map(CheckRun::from).collect() }, report }
+    Section {
+        value: Checks {
+            state: state.map(Into::into),
+            statuses,
+            check_runs: runs.into_iter().map(CheckRun::from).collect(),
+        },
+        report,
+    }
 }
 
 fn verdict(state: &str) -> &'static str {

@@ -149,7 +149,7 @@ impl Post {
             }
         });
         Interaction {
-            kind,
+            kind: kind.into(),
             comment_id,
             author: self.user.as_ref().map(Account::login),
             author_association: self.author_association,

@@ -6,7 +6,7 @@ use utoipa::ToSchema;
 use crate::report::{Error, Gap, Outcome, Reason, Report};
 use crate::text::{Marks, Masked};
 
-#[derive(Debug, Clone, Default, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = PullRequestMetadata)]
 pub struct Metadata {
     pub number: u64,
@@ -39,7 +39,7 @@ pub struct Metadata {
     pub marks: Marks,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = PullRequestCommit)]
 pub struct Commit {
     pub sha: String,
@@ -62,16 +62,16 @@ pub struct CommitStats {
     pub total: u64,
 }
 
-#[derive(Debug, Clone, Default, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = PullRequestChecks)]
 pub struct Checks {
     /// `failure`, `pending` or `success`, over both lists. Null if there are no checks, or it is not known.
-    pub state: Option<&'static str>,
+    pub state: Option<String>,
     pub statuses: Vec<CommitStatus>,
     pub check_runs: Vec<CheckRun>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct CommitStatus {
     pub context: Masked,
     pub state: String,
@@ -83,7 +83,7 @@ pub struct CommitStatus {
     pub marks: Marks,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct CheckRun {
     pub id: Option<u64>,
     pub name: Masked,
@@ -99,11 +99,11 @@ pub struct CheckRun {
     pub marks: Marks,
 }
 
-#[derive(Debug, Clone, Default, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 pub struct Interaction {
     /// `pr_comment`, `review` or `inline_comment`.
     #[serde(rename = "type")]
-    pub kind: &'static str,
+    pub kind: String,
     pub comment_id: Option<u64>,
     pub author: Option<String>,
     pub author_association: Option<String>,
@@ -119,7 +119,7 @@ pub struct Interaction {
 }
 
 /// Where an inline comment sits.
-#[derive(Debug, Clone, Default, Serialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[schema(as = InlineComment)]
 pub struct Inline {
     pub path: String,

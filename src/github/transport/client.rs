@@ -63,6 +63,10 @@ impl Transport {
         })))
     }
 
+    pub fn renew_credential(&self, settings: &GitHubSettings) -> Result<(), SettingsError> {
+        self.0.identities.renew(settings)
+    }
+
     /// Picks how much to ask for. Without a token there are only sixty calls an hour.
     pub fn by_quota<T>(&self, cx: &RequestContext, with_token: T, without: T) -> T {
         if self.has_token(cx) { with_token } else { without }

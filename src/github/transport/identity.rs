@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use arc_swap::ArcSwap;
 use sha2::{Digest, Sha256};
 
 use super::app::App;
@@ -67,6 +68,16 @@ impl Identity {
         }
     }
 
+    fn of_service(settings: &GitHubSettings, upstream: &Upstream) -> Result<Self, SettingsError> {
+        let credential = match (&settings.app, &settings.token) {
+            (Some(app), _) => Credential::App(Arc::new(App::new(app, settings, upstream)?)),
+            // A copy that no reload renews: an identity is named for its token, and whoever sends that token shares it.
+            (None, Some(token)) => Credential::Token(Secret::new(token.expose())),
+            (None, None) => Credential::None,
+        };
+        Ok(Self::new(credential, true, settings, upstream))
+    }
+
     pub fn quota(&self, bucket: Bucket) -> &Quota {
         &self.quotas[bucket as usize]
     }
@@ -82,7 +93,7 @@ impl Identity {
 }
 
 pub struct Identities {
-    service: Arc<Identity>,
+    service: ArcSwap<Identity>,
     anonymous: Arc<Identity>,
     callers: moka::sync::Cache<String, Arc<Identity>>,
     settings: GitHubSettings,
@@ -91,17 +102,12 @@ pub struct Identities {
 
 impl Identities {
     pub fn new(settings: &GitHubSettings, upstream: &Upstream) -> Result<Self, SettingsError> {
-        let credential = match (&settings.app, &settings.token) {
-            (Some(app), _) => Credential::App(Arc::new(App::new(app, settings, upstream)?)),
-            (None, Some(token)) => Credential::Token(token.clone()),
-            (None, None) => Credential::None,
-        };
         let callers = moka::sync::Cache::builder()
             .max_capacity(MAX_IDENTITIES)
             .eviction_policy(moka::policy::EvictionPolicy::lru())
             .time_to_idle(FORGET_AFTER);
         Ok(Self {
-            service: Arc::new(Identity::new(credential, true, settings, upstream)),
+            service: ArcSwap::from_pointee(Identity::of_service(settings, upstream)?),
             anonymous: Arc::new(Identity::new(Credential::None, false, settings, upstream)),
             callers: callers.build(),
             settings: settings.clone(),
@@ -109,17 +115,26 @@ impl Identities {
         })
     }
 
+    /// Takes the token, or the App's key, of these settings.
+    pub fn renew(&self, new: &GitHubSettings) -> Result<(), SettingsError> {
+        let settings = GitHubSettings { token: new.token.clone(), app: new.app.clone(), ..self.settings.clone() };
+        self.service.store(Arc::new(Identity::of_service(&settings, &self.upstream)?));
+        Ok(())
+    }
+
     /// For what is public, when an organization refuses a token.
     pub fn anonymous(&self) -> Arc<Identity> {
-        if let Credential::None = self.service.credential { self.service.clone() } else { self.anonymous.clone() }
+        let service = self.service.load_full();
+        if let Credential::None = service.credential { service } else { self.anonymous.clone() }
     }
 
     pub fn of(&self, caller: &Caller) -> Arc<Identity> {
-        let Some(token) = &caller.github_token else { return self.service.clone() };
+        let service = self.service.load_full();
+        let Some(token) = &caller.github_token else { return service };
         let name = digest(&self.settings, "token", token.expose());
         // The same token is the same quota, whoever sends it.
-        if name == self.service.name {
-            return self.service.clone();
+        if name == service.name {
+            return service;
         }
         let new = || Identity::new(Credential::Token(token.clone()), false, &self.settings, &self.upstream);
         self.callers.get_with(name, || Arc::new(new()))

@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::Value;
 use url::Url;
 
-use crate::config::{IndexSettings, SettingsError};
+use crate::config::{IndexSettings, Secret};
 use crate::report::{Code, Error, Result};
 use crate::runtime::{Cpu, RequestContext};
 use crate::text::json;
@@ -19,7 +19,7 @@ const MAX_REPLY_BYTES: usize = 256 << 20;
 
 pub struct Client {
     base: Url,
-    headers: HeaderMap,
+    login: Option<(String, Secret)>,
     pool: Pool,
     pub cpu: Cpu,
 }
@@ -41,16 +41,21 @@ pub struct Shards {
 }
 
 impl Client {
-    pub fn new(settings: &IndexSettings, url: &Url, pool: &Pool, cpu: &Cpu) -> Result<Self, SettingsError> {
+    pub fn new(settings: &IndexSettings, url: &Url, pool: &Pool, cpu: &Cpu) -> Self {
         let mut base = url.clone();
         base.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+        let login = settings.username.clone().zip(settings.password.clone());
+        Self { base, login, pool: pool.clone(), cpu: cpu.clone() }
+    }
+
+    /// For each call, because a reload can change the password.
+    fn headers(&self) -> HeaderMap {
         let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        if let (Some(name), Some(password)) = (&settings.username, &settings.password) {
+        if let Some((name, password)) = &self.login {
             let basic = format!("Basic {}", BASE64_STANDARD.encode(format!("{name}:{}", password.expose())));
-            let header = secret_header(&basic).map_err(|unfit| SettingsError::value("index.password", unfit))?;
-            headers.insert(AUTHORIZATION, header);
+            headers.insert(AUTHORIZATION, secret_header(&basic).expect("Base64 fits a header"));
         }
-        Ok(Self { base, headers, pool: pool.clone(), cpu: cpu.clone() })
+        headers
     }
 
     pub async fn send<T: DeserializeOwned + Send + 'static>(
@@ -75,10 +80,10 @@ impl Client {
     ) -> Result<Answer<T>> {
         let url = self.base.join(path).map_err(|cause| Error::internal("address OpenSearch", cause))?;
         let attempt = || async {
-            let call = self.pool.request(method.clone(), url.clone()).headers(self.headers.clone());
+            let call = self.pool.request(method.clone(), url.clone()).headers(self.headers());
             let reply = self.pool.send(cx, Service::Index, call.body(request.clone())).await?;
             if !reply.status().is_success() {
-                return self.refused(Refusal::read(reply, &self.headers).await);
+                return self.refused(Refusal::read(reply, &self.headers()).await);
             }
             let read = read_bytes(&self.cpu, cx, body(reply, MAX_REPLY_BYTES).await?, json::parse::<T>).await?;
             let read = read.map_err(|fault| unreadable(Service::Index, &fault))?;
@@ -98,7 +103,7 @@ impl Client {
 
     /// What OpenSearch said of one item, fit for an error.
     pub fn quote(&self, error: &Value) -> String {
-        quote(&error["reason"].as_str().map_or_else(|| error.to_string(), Into::into), &self.headers)
+        quote(&error["reason"].as_str().map_or_else(|| error.to_string(), Into::into), &self.headers())
     }
 
     fn refused<T>(&self, mut refusal: Refusal) -> Attempt<Answer<T>> {

@@ -18,7 +18,7 @@ use self::search::Reading;
 use self::write::Writing;
 use super::engine::{Engine, Pending, Reader, Writer};
 use super::generation::Collection;
-use crate::config::{IndexSettings, SettingsError};
+use crate::config::IndexSettings;
 use crate::runtime::{Cpu, RequestContext};
 use crate::upstream::Pool;
 
@@ -26,9 +26,9 @@ pub struct OpenSearch(Arc<Cluster>);
 
 impl OpenSearch {
     /// `kind` tells this format and this GitHub from others.
-    pub fn new(settings: &IndexSettings, url: &Url, kind: &str, pool: &Pool, cpu: &Cpu) -> Result<Self, SettingsError> {
-        let client = Client::new(settings, url, pool, cpu)?;
-        Ok(Self(Arc::new(Cluster::new(client, format!("{}-{kind}", settings.name)))))
+    pub fn new(settings: &IndexSettings, url: &Url, kind: &str, pool: &Pool, cpu: &Cpu) -> Self {
+        let client = Client::new(settings, url, pool, cpu);
+        Self(Arc::new(Cluster::new(client, format!("{}-{kind}", settings.name))))
     }
 }
 

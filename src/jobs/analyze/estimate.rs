@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::StreamExt;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Analyzer;
@@ -14,7 +14,7 @@ use crate::report::{Error, Result};
 use crate::runtime::{Cpu, RequestContext, Stop};
 
 /// What the first pass would send. Repairs and `verify` come on top.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[non_exhaustive]
 pub struct Estimate {
     /// The files that have a batch.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::analyzer::Prompter;
-use super::builtin::{Form, MAX_CLAIMS_PER_CALL, Review};
+use super::builtin::{MAX_CLAIMS_PER_CALL, Review};
 use super::estimate::estimate;
 use super::file::File;
 use super::input::{self, Input};
@@ -17,7 +17,7 @@ use super::results::Results;
 use super::review::Reviewer;
 use super::runner::{Runner, each};
 use super::summary::Policy;
-use super::{Analysis, Format, Request};
+use super::{Analysis, Format, PullRequest, Request};
 use crate::catalog::Origin;
 use crate::config::ServerSettings;
 use crate::jobs::{Cost, Job, Services};
@@ -52,6 +52,16 @@ impl Job for Request {
     const NAME: &'static str = "analyze";
     const IS_BATCH: bool = true;
     type Reply = Reply;
+
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        let pull_request = self.pull_request.as_ref().and_then(|named| match named {
+            PullRequest::Text(text) | PullRequest::Named { repo: text, .. } | PullRequest::Linked { url: text } => {
+                Some(text)
+            }
+            PullRequest::Number(_) => None,
+        });
+        self.repo.iter().chain(pull_request)
+    }
 
     fn cost(&self) -> Cost {
         Cost { model: u32::from(!self.dry_run), ..Cost::default() }
@@ -104,7 +114,7 @@ impl Job for Request {
         };
         analysis.repo = origin.as_ref().map(Origin::name);
         analysis.commit = origin.as_ref().and_then(Origin::commit);
-        analysis.is_of_findings = matches!(form, Form::Findings);
+        analysis.is_of_findings = request.wants_findings();
         analysis.usage = cx.usage();
         match request.format {
             Format::Json => Ok(Reply::new(analysis, Format::Json)),

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{PartialSchema, ToSchema};
 
-use super::{Baseline, Estimate, Finding, Format, Preset};
+use super::{Baseline, Estimate, Finding, Format, Preset, Request};
 use crate::report::Report;
 use crate::runtime::Usage;
 use crate::text::Masked;
@@ -19,7 +19,7 @@ pub struct Reply {
     sarif: Option<Value>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = AnalyzeReply)]
 pub struct Analysis {
     /// `ok` only if everything that could matter was analysed.
@@ -40,7 +40,7 @@ pub struct Analysis {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub estimate: Option<Estimate>,
     /// What is worth knowing, though nothing was missed for it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub notes: Vec<String>,
     /// Only with that `format`.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,7 +56,7 @@ pub struct Analysis {
     pub(super) repo_paths: HashMap<String, String>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Suppressed {
     #[serde(flatten)]
     pub finding: Finding,
@@ -65,14 +65,14 @@ pub struct Suppressed {
 }
 
 /// The field of the request that took it out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Suppressor {
     Baseline,
     MinConfidence,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Dropped {
     pub finding: Finding,
     /// Why the second pass holds that it is no problem.
@@ -80,7 +80,7 @@ pub struct Dropped {
 }
 
 /// How one batch went, or why a file has none.
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct BatchReport {
     /// Its place in `batches`, from 0.
     pub index: usize,
@@ -115,6 +115,11 @@ impl Analysis {
             presets: Vec::new(),
             repo_paths: HashMap::new(),
         }
+    }
+
+    /// For one that was read back from JSON, which leaves out what its request tells.
+    pub fn answering(self, request: &Request) -> Self {
+        Self { is_of_findings: request.wants_findings(), presets: request.presets(), ..self }
     }
 
     pub(super) fn repo_path<'a>(&'a self, path: &'a str) -> &'a str {

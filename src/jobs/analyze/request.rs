@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::openapi::{self, ArrayBuilder, OneOfBuilder, RefOr};
 use utoipa::{PartialSchema, ToSchema};
@@ -21,7 +21,7 @@ const MAX_CONTEXT_FILES: usize = 20;
 const MAX_BASELINE: usize = 100_000;
 const MAX_CONCURRENCY: usize = 1000;
 
-#[derive(Debug, Clone, Default, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 #[schema(as = AnalyzeRequest, examples(json!({"preset": "security", "repo": "pallets/flask", "paths": ["src"]})))]
 pub struct Request {
@@ -86,7 +86,7 @@ pub struct Request {
     pub own_files: Vec<PathBuf>,
 }
 
-#[derive(Debug, Clone, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct InlineFile {
     pub path: String,
@@ -94,7 +94,7 @@ pub struct InlineFile {
 }
 
 /// A link or `owner/name#7`; the fields of `/v1/pull-request`; or a number, beside `repo`.
-#[derive(Debug, Clone, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(untagged, deny_unknown_fields, expecting = "expected a link, `owner/name#7`, or {\"repo\", \"number\"}")]
 #[schema(as = AnalyzedPullRequest)]
 pub enum PullRequest {
@@ -104,7 +104,7 @@ pub enum PullRequest {
     Linked { url: String },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, ToSchema, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]
 pub enum Output {
     /// Problems with their lines, in one list
@@ -114,7 +114,7 @@ pub enum Output {
 }
 
 /// The form of the reply.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, ToSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 #[schema(as = AnalyzeFormat)]
 pub enum Format {
@@ -168,6 +168,10 @@ impl Request {
             }
             None => Ok(form),
         }
+    }
+
+    pub fn wants_findings(&self) -> bool {
+        self.schema.is_none() && self.output != Some(Output::Text)
     }
 
     /// Each once, in an order that does not depend on how they were typed.

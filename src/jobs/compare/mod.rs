@@ -40,6 +40,10 @@ impl Job for Request {
     const NAME: &'static str = "compare";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        self.repo.iter().chain(&self.url)
+    }
+
     fn cost(&self) -> Cost {
         Cost { slow_cpu: 4, github: 4, ..Cost::default() }
     }

@@ -71,6 +71,10 @@ impl Job for Request {
     const NAME: &'static str = "history";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        self.repo.iter().chain(&self.url)
+    }
+
     fn cost(&self) -> Cost {
         Cost { slow_cpu: 2, github: 3, ..Cost::default() }
     }

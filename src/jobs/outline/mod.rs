@@ -47,6 +47,10 @@ impl Job for Request {
     const NAME: &'static str = "outline";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        [&self.repo].into_iter()
+    }
+
     fn cost(&self) -> Cost {
         Cost { slow_cpu: 2, ..Cost::default() }
     }

@@ -86,7 +86,7 @@ fn describe(issue: Thread, closes: bool) -> RelatedIssue {
         marks: Marks { redacted: issue_content.is_redacted(), truncated: issue.comments.len() < issue.comment_count },
         repo: issue.repo,
         issue_number: issue.number,
-        kind: if issue.kind == ThreadKind::PullRequest { "pull_request" } else { "issue" },
+        kind: if issue.kind == ThreadKind::PullRequest { "pull_request" } else { "issue" }.into(),
         title: Masked::new(issue.title),
         state: if issue.is_open { "open" } else { "closed" }.into(),
         url: issue.opening.url,

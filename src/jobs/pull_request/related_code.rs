@@ -140,7 +140,15 @@ impl Touched {
             }
         }
         let (symbol, parent) = (self.symbol.name.clone(), self.symbol.parent.clone());
-        Ok(RelatedCode { symbol, parent, file_path: self.path.clone(), change: self.change, usages, tests, total })
+        Ok(RelatedCode {
+            symbol,
+            parent,
+            file_path: self.path.clone(),
+            change: self.change.into(),
+            usages,
+            tests,
+            total,
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::github::pull::{Checks, Commit, Interaction, Metadata};
@@ -12,7 +12,7 @@ use crate::runtime::Usage;
 use crate::syntax::manifests::DependencyChange;
 use crate::text::{Marks, Masked};
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = PullRequestReply)]
 pub struct Reply {
     #[serde(flatten)]
@@ -39,12 +39,12 @@ pub struct Reply {
     pub is_first_page: bool,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct RelatedIssue {
     pub repo: String,
     pub issue_number: u64,
     /// `issue` or `pull_request`.
-    pub kind: &'static str,
+    pub kind: String,
     pub title: Masked,
     pub state: String,
     pub url: String,
@@ -56,7 +56,7 @@ pub struct RelatedIssue {
     pub marks: Marks,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct ConfigChange {
     pub file_path: String,
     pub change_type: String,
@@ -67,7 +67,7 @@ pub struct ConfigChange {
 }
 
 /// Where a changed definition's name appears at the head, outside the definition.
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct RelatedCode {
     pub symbol: String,
     /// The definition that encloses it.
@@ -75,14 +75,14 @@ pub struct RelatedCode {
     /// Where it is defined.
     pub file_path: String,
     /// `added`, `removed` or `changed`.
-    pub change: &'static str,
+    pub change: String,
     pub usages: Vec<Use>,
     pub tests: Vec<Use>,
     /// How many lines were found, of which the lists hold the first few.
     pub total: usize,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = RelatedCodeUse)]
 pub struct Use {
     pub path: String,

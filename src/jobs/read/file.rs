@@ -81,6 +81,10 @@ impl Job for Request {
     const NAME: &'static str = "file";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        self.repo.iter().chain(&self.url)
+    }
+
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
         let reference = services.catalog.parse(repo_or_url(&self.repo, &self.url)?)?;
         let lines = wanted_lines(&self, &reference)?;

@@ -57,6 +57,10 @@ impl Job for Request {
     const NAME: &'static str = "issue";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        self.repo.iter().chain(&self.url)
+    }
+
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
         let Reference::GitHub(Link { repo, target }) =
             services.catalog.parse(repo_or_url(&self.repo, &self.url)?)?.single()?

@@ -67,6 +67,10 @@ impl Job for Request {
     const NAME: &'static str = "tree";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        self.repo.iter().chain(&self.url)
+    }
+
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
         let depth = within("`depth`", self.depth.unwrap_or(1), 1..=MAX_DEPTH)?;
         let reference = services.catalog.parse(repo_or_url(&self.repo, &self.url)?)?;

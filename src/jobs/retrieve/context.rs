@@ -61,6 +61,12 @@ impl Context {
         if let Kind::Code { copies, .. } = &self.kind { copies } else { &[] }
     }
 
+    /// Where it was found, and its copies too.
+    pub fn repos(&self) -> impl Iterator<Item = &String> {
+        let of_passage = if let Kind::Passage { repo, .. } = &self.kind { repo.as_ref() } else { None };
+        self.place().into_iter().chain(self.copies()).map(|place| &place.repo).chain(of_passage)
+    }
+
     /// Notes other places of its text, each once.
     pub fn add_copies(&mut self, others: impl IntoIterator<Item = Place>) {
         let Kind::Code { place, copies, .. } = &mut self.kind else { return };

@@ -41,6 +41,10 @@ impl Job for Request {
     const NAME: &'static str = "retrieve";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        self.repos.iter()
+    }
+
     /// A model first plans and later judges.
     fn cost(&self) -> Cost {
         let (repos, model) = (self.repos.len() as u32, if self.mode == Mode::Professional { 2 } else { 0 });
@@ -61,6 +65,7 @@ impl Job for Request {
         };
         let had_any = !candidates.is_empty();
         let contexts = services.cpu.run(cx, move || pack::pack(&plan, candidates)).await?;
+        cx.repos.note(contexts.iter().flat_map(Context::repos));
         if had_any && contexts.is_empty() {
             gaps.push(Gap::new(Reason::Truncated, "nothing that was found fits in `max_tokens`"));
         }

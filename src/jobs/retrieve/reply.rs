@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Context, Place, Source};
@@ -11,7 +11,7 @@ use crate::report::{Gap, Report};
 use crate::runtime::Usage;
 use crate::snapshot::EntryKind;
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[schema(as = RetrieveReply)]
 pub struct Reply {
     #[serde(flatten)]
@@ -31,7 +31,7 @@ pub struct Reply {
     pub usage: Usage,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct SourceReport {
     #[serde(flatten)]
     pub report: Report,
@@ -39,7 +39,7 @@ pub struct SourceReport {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub coverage: Option<Coverage>,
     /// The snapshots that were searched.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub snapshots: Vec<Searched>,
     /// The repositories that an open question was taken to name, and that were searched first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -49,7 +49,7 @@ pub struct SourceReport {
     pub searches: Vec<String>,
 }
 
-#[derive(Debug, Clone, Serialize, ToSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 pub struct Searched {
     pub repo: String,
     pub commit: Option<String>,
@@ -60,7 +60,7 @@ pub struct Searched {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub embedded: Option<f32>,
     /// How many files are not in the index, by reason.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schema(value_type = BTreeMap<String, usize>)]
     pub left_out: BTreeMap<EntryKind, usize>,
 }

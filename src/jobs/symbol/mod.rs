@@ -51,6 +51,10 @@ impl Job for Request {
     const NAME: &'static str = "symbol";
     type Reply = Reply;
 
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        [&self.repo].into_iter()
+    }
+
     fn cost(&self) -> Cost {
         Cost { slow_cpu: 1, ..Cost::default() }
     }

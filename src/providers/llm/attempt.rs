@@ -126,12 +126,12 @@ impl Session {
         let exchange = self.send(&cx, terms, prompt, listener.is_some()).await.map_err(timed)?;
         if !exchange.status().is_success() {
             charge.tokens = 0;
-            return Err(self.refused(&charge, Refusal::read(exchange, &profile.headers).await).await);
+            return Err(self.refused(&charge, Refusal::read(exchange, &profile.headers.now()).await).await);
         }
         charge.accepted();
         let mut reply = Reply::new(&cx, &self.llm.upstream.metrics.llm_tokens, charge, prompt, listener);
         let received = self.receive(&cx, exchange, terms.output_tokens(profile, prompt), &mut reply).await;
-        received.and_then(|()| reply.finish(&profile.headers)).map_err(timed).map_err(|mut failure| {
+        received.and_then(|()| reply.finish(&profile.headers.now())).map_err(timed).map_err(|mut failure| {
             // What the reader has seen cannot be taken back.
             let is_unseen = !reply.was_heard();
             failure.transient &= is_unseen;

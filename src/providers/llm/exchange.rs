@@ -4,18 +4,21 @@ use bytes::Bytes;
 use http::Method;
 use http::header::CONTENT_TYPE;
 
-use super::events::{Events, too_long};
 use super::profile::Profile;
 use super::reply::{Piece, Reply};
 use super::terms::Terms;
 use super::{Prompt, Session, anthropic, failure, openai};
 use crate::config::LlmProvider;
-use crate::report::Error;
+use crate::report::{Code, Error};
 use crate::runtime::RequestContext;
 use crate::text::json;
-use crate::upstream::{Attempt, Exchange, MAX_INLINE_BYTES, Service, body, read_bytes, unreadable};
+use crate::upstream::{
+    Attempt, Event, Events, Exchange, Failure, MAX_INLINE_BYTES, Service, body, read_bytes, unreadable,
+};
 
 const MAX_BODY_BYTES: usize = 2 << 20;
+/// Some gateways send a whole reply as one event.
+const MAX_EVENT_BYTES: usize = 1 << 20;
 /// An event takes a few hundred bytes to carry one token.
 const MAX_STREAM_BYTES_PER_TOKEN: usize = 1024;
 
@@ -29,7 +32,7 @@ impl Session {
     ) -> Attempt<Exchange> {
         let (profile, pool) = (&self.llm.profile, &self.llm.upstream.pool);
         let body = if profile.provider == LlmProvider::Anthropic { anthropic::request } else { openai::request };
-        let request = pool.request(Method::POST, profile.url.clone()).headers(profile.headers.clone());
+        let request = pool.request(Method::POST, profile.url.clone()).headers(profile.headers.now());
         let slot = pool.slot(cx, Service::Llm).await?;
         cx.costs.llm_calls.add(1);
         slot.send(request.json(&body(profile, terms, prompt, stream))).await
@@ -49,18 +52,22 @@ impl Session {
             let unread = "the model's reply is not of this provider's form; check `llm.provider` and `llm.base_url`";
             return if reply.is_complete { Ok(()) } else { Err(Error::upstream(unread).into()) };
         }
-        let mut events = Events::new(exchange, MAX_BODY_BYTES + output_tokens * MAX_STREAM_BYTES_PER_TOKEN);
+        let mut events =
+            Events::new(exchange, MAX_EVENT_BYTES, MAX_BODY_BYTES + output_tokens * MAX_STREAM_BYTES_PER_TOKEN);
         loop {
             match events.next().await {
-                Ok(Some(data)) if data == "[DONE]" => return Ok(()),
-                Ok(Some(data)) => reply.add(self.event(data).await?),
+                Ok(Some(Event { data, .. })) if data == "[DONE]" => return Ok(()),
+                Ok(Some(Event { data, .. })) => reply.add(self.event(data).await?),
                 // At worst the token counts are lost.
                 Ok(None) | Err(_) if reply.is_complete => return Ok(()),
                 Ok(None) => return Err(failure::broken_stream("the connection was closed")),
+                Err(Failure { error, transient }) if error.code == Code::UpstreamError => {
+                    return Err(Failure { transient, ..failure::broken_stream(&error.detail) });
+                }
                 Err(failure) => return Err(failure),
             }
             if reply.written_bytes() > MAX_BODY_BYTES {
-                return Err(too_long("its text is longer than any reply"));
+                return Err(failure::broken_stream("its text is longer than any reply").error.into());
             }
         }
     }

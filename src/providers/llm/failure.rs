@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use http::{HeaderMap, StatusCode};
+use http::StatusCode;
 use serde_json::Value;
 
 use crate::report::{Code, Error};
-use crate::upstream::{Failure, Refusal, Service};
+use crate::upstream::{Failure, Headers, Refusal, Service};
 
 const MAX_WAIT_SECS: f64 = 3600.0;
 /// In an error's codes or message. These arrive as 400 or 429, and no pause mends them.
@@ -58,12 +58,12 @@ pub fn from_reply(refusal: &Refusal) -> Failure {
 }
 
 /// An error that came after a status of 200, if `body` is one. A gateway gives the status that it met as its code.
-pub fn within_reply(body: &Value, sent: &HeaderMap, streamed: bool) -> Option<Failure> {
+pub fn within_reply(body: &Value, sent: &Headers, streamed: bool) -> Option<Failure> {
     let places = ["/error", "/0/error", "/choices/0/error"];
     let error = places.iter().find_map(|place| body.pointer(place).filter(|error| !error.is_null()))?;
     let status = error["code"].as_u64().and_then(|code| StatusCode::from_u16(code.try_into().ok()?).ok());
     let status = status.filter(StatusCode::is_client_error);
-    let refusal = Refusal::of(status.unwrap_or(StatusCode::OK), serde_json::json!({"error": error}), sent);
+    let refusal = Refusal::of(status.unwrap_or(StatusCode::OK), serde_json::json!({"error": error}), &sent.now());
     Some(match streamed {
         _ if status.is_some() || named(&refusal).is_some() => from_reply(&refusal),
         true => Failure::transient(refusal.error(Code::ModelStreamBroken, "the model's stream ended in an error")),

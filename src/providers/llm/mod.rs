@@ -9,7 +9,6 @@ mod anthropic;
 mod attempt;
 mod budget;
 mod client;
-mod events;
 mod exchange;
 mod expansion;
 mod failure;

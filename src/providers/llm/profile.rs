@@ -1,11 +1,11 @@
 //! What differs between providers, settled once at start-up.
 
 use http::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HOST, TRANSFER_ENCODING};
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderName, HeaderValue};
 use url::Url;
 
 use crate::config::{LlmProvider, LlmSettings, SettingsError};
-use crate::upstream::secret_header;
+use crate::upstream::Headers;
 
 const SMALLEST_WINDOW: usize = 1024;
 pub const USUAL_OUTPUT_TOKENS: usize = 8192;
@@ -28,7 +28,7 @@ pub struct Profile {
     pub provider: LlmProvider,
     pub model: String,
     pub url: Url,
-    pub headers: HeaderMap,
+    pub headers: Headers,
     pub window: usize,
     /// The part of the window that is kept for a reply, in the model's own tokens.
     pub output_tokens: usize,
@@ -160,19 +160,22 @@ fn endpoint(provider: LlmProvider, settings: &LlmSettings) -> Result<Url, Settin
     Ok(url)
 }
 
-fn headers(provider: LlmProvider, settings: &LlmSettings) -> Result<HeaderMap, SettingsError> {
-    let mut headers = HeaderMap::new();
+fn headers(provider: LlmProvider, settings: &LlmSettings) -> Result<Headers, SettingsError> {
+    let mut headers = Headers::default();
     if provider == LlmProvider::Anthropic {
         let version = HeaderValue::from_str(&settings.anthropic_version);
-        headers.insert("anthropic-version", version.map_err(|bad| SettingsError::value("llm.anthropic_version", bad))?);
+        let version = version.map_err(|bad| SettingsError::value("llm.anthropic_version", bad))?;
+        headers.add(HeaderName::from_static("anthropic-version"), version);
     }
     if let Some(key) = &settings.api_key {
-        let (name, value) = match provider {
-            LlmProvider::Anthropic => ("x-api-key", key.expose().into()),
-            LlmProvider::Azure => ("api-key", key.expose().into()),
-            _ => ("authorization", format!("Bearer {}", key.expose())),
+        let (name, scheme) = match provider {
+            LlmProvider::Anthropic => ("x-api-key", ""),
+            LlmProvider::Azure => ("api-key", ""),
+            _ => ("authorization", "Bearer "),
         };
-        headers.insert(name, secret_header(&value).map_err(|bad| SettingsError::value("llm.api_key", bad))?);
+        headers
+            .add_secret(HeaderName::from_static(name), scheme, key)
+            .map_err(|bad| SettingsError::value("llm.api_key", bad))?;
     }
     for (name, value) in &settings.headers {
         let bad = |cause: &str| SettingsError::value(format!("llm.headers.{name}"), cause);
@@ -180,11 +183,11 @@ fn headers(provider: LlmProvider, settings: &LlmSettings) -> Result<HeaderMap, S
         if [HOST, CONTENT_LENGTH, CONTENT_TYPE, TRANSFER_ENCODING].contains(&name) {
             return Err(bad("Sluice sets this header itself"));
         }
-        headers.insert(name, secret_header(value.expose()).map_err(|unfit| bad(&unfit.detail))?);
+        headers.add_secret(name, "", value).map_err(|unfit| bad(&unfit.detail))?;
     }
     // A gateway at another address may add the key itself.
     let needs_key = provider == LlmProvider::Azure || (settings.base_url.is_none() && provider != LlmProvider::Ollama);
-    let has_key = settings.api_key.is_some() || headers.contains_key(AUTHORIZATION);
+    let has_key = settings.api_key.is_some() || headers.now().contains_key(AUTHORIZATION);
     if needs_key && !has_key { Err(missing("llm.api_key")) } else { Ok(headers) }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use http::header::ACCEPT;
-use http::{HeaderMap, HeaderValue, Method, StatusCode};
+use http::{HeaderName, HeaderValue, Method, StatusCode};
 use regex::Regex;
 use reqwest::RequestBuilder;
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use crate::config::{Settings, SettingsError, WebProvider};
 use crate::report::Code;
 use crate::runtime::{Cpu, RequestContext};
 use crate::text::Masked;
-use crate::upstream::{Attempt, Pool, Refusal, Service, read_json, secret_header};
+use crate::upstream::{Attempt, Headers, Pool, Refusal, Service, read_json};
 
 const MAX_PAGES: usize = 10;
 /// Jina reads, and bills for, every page that it lists.
@@ -27,7 +27,7 @@ const MAX_TITLE_BYTES: usize = 600;
 pub struct Provider {
     kind: WebProvider,
     pub url: Url,
-    headers: HeaderMap,
+    headers: Headers,
     timeout: Duration,
 }
 
@@ -77,13 +77,16 @@ impl Provider {
             url.set_path(&if base.ends_with("/search") { base } else { base + route });
         }
 
-        let mut headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/json"))]);
+        let mut headers = Headers::default();
+        headers.add(ACCEPT, HeaderValue::from_static("application/json"));
         if let Some(key) = &web.api_key {
-            let (name, value) = match kind {
-                WebProvider::Brave => ("x-subscription-token", key.expose().into()),
-                _ => ("authorization", format!("Bearer {}", key.expose())),
+            let (name, scheme) = match kind {
+                WebProvider::Brave => ("x-subscription-token", ""),
+                _ => ("authorization", "Bearer "),
             };
-            headers.insert(name, secret_header(&value).map_err(|bad| SettingsError::value("web.api_key", bad))?);
+            headers
+                .add_secret(HeaderName::from_static(name), scheme, key)
+                .map_err(|bad| SettingsError::value("web.api_key", bad))?;
         } else if web.url.is_none() {
             return Err(missing("web.api_key"));
         }
@@ -91,9 +94,9 @@ impl Provider {
     }
 
     pub async fn attempt(&self, pool: &Pool, cpu: &Cpu, cx: &RequestContext, query: &str) -> Attempt<Results> {
-        let reply = pool.send(cx, Service::Web, self.request(pool, cx, query).headers(self.headers.clone())).await?;
+        let reply = pool.send(cx, Service::Web, self.request(pool, cx, query).headers(self.headers.now())).await?;
         if !reply.status().is_success() {
-            return self.refused(&Refusal::read(reply, &self.headers).await);
+            return self.refused(&Refusal::read(reply, &self.headers.now()).await);
         }
         match self.kind {
             WebProvider::Jina => read_json(cpu, cx, Service::Web, reply, |jina: Jina| results(jina.data, 0)).await,

@@ -53,6 +53,8 @@ impl Queue {
             Poll::Ready(result) => result?,
             Poll::Pending => {
                 let _waiting = (Counted::new(&self.depth), cx.waits.step(self.name, State::Waiting));
+                let mut span = cx.trace.span("wait");
+                span.set("sluice.gate", self.name);
                 // A ready turn beats an elapsed timer, so look at the clock again.
                 let in_time = timeout_at(cx.deadline, turn).await.ok().filter(|_| Instant::now() < cx.deadline);
                 in_time.ok_or_else(|| self.expired(cx))??

@@ -32,6 +32,8 @@ pub struct Metrics {
     key_usage: IntCounterVec,
     pub watched_repos: IntGaugeVec,
     pub watch_behind: IntGaugeVec,
+    pub unsent: IntCounterVec,
+    pub reload_failed: IntGauge,
     pub fleet_degraded: IntGauge,
     pub fleet_replicas: IntGauge,
     pub fleet_errors: IntCounter,
@@ -82,6 +84,8 @@ impl Metrics {
                 "The longest that a watched repository has gone without a poll, or without its newest commit",
                 &["step"],
             ),
+            unsent: counters("sluice_unsent_total", "Audit lines and spans that did not reach their place", &["kind"]),
+            reload_failed: gauge("sluice_reload_failed", "1 if the last reading of the settings was refused"),
             fleet_degraded: gauge(
                 "sluice_fleet_degraded",
                 "1 while Redis is configured but does not answer, or is far away",
@@ -93,6 +97,9 @@ impl Metrics {
         for gate in GATES {
             metrics.queue_depth.with_label_values(&[gate]);
             metrics.in_flight.with_label_values(&[gate]);
+        }
+        for kind in ["audit", "span"] {
+            metrics.unsent.with_label_values(&[kind]);
         }
         for direction in ["input", "output"] {
             metrics.llm_tokens.with_label_values(&[direction]);

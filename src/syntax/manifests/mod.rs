@@ -18,7 +18,7 @@ mod tree;
 use std::collections::BTreeSet;
 
 use declared::{Declared, Pin};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::text::{Marks, Masked};
@@ -27,16 +27,16 @@ use crate::text::{Marks, Masked};
 const MAX_LOCK_BYTES: u64 = 24 << 20;
 const MAX_MANIFEST_BYTES: u64 = 2 << 20;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, ToSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct DependencyChange {
     pub file_path: String,
     /// `cargo`, `npm`, `python`, `go`, `ruby`, `maven` or `composer`.
-    pub ecosystem: &'static str,
+    pub ecosystem: String,
     pub package: Masked,
     /// The manifest's own name for the list that holds it, such as `devDependencies`. In a lock file, `locked`.
     pub group: Masked,
     /// `added`, `removed` or `changed`.
-    pub change: &'static str,
+    pub change: String,
     /// As the file states it: a range, a path or an address, or `*` for any. An exact pin has no `==`.
     pub old_version: Option<Masked>,
     pub new_version: Option<Masked>,
@@ -163,14 +163,15 @@ impl Manifest {
         let marks = Marks::of(old_version.iter().chain(&new_version).chain([&group, &package]));
         DependencyChange {
             file_path: path.to_owned(),
-            ecosystem: self.ecosystem,
+            ecosystem: self.ecosystem.into(),
             package,
             group,
             change: match (&old_version, &new_version) {
                 (None, _) => "added",
                 (_, None) => "removed",
                 _ => "changed",
-            },
+            }
+            .into(),
             old_version,
             new_version,
             marks,
