@@ -4,9 +4,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Router;
-use axum::extract::State;
-use axum::middleware::map_response;
-use axum::response::Response;
+use axum::extract::{Request, State};
+use axum::middleware::{Next, from_fn};
+use axum::response::{Html, IntoResponse};
 use axum::routing::get;
 use bytes::Bytes;
 use http::header;
@@ -24,6 +24,10 @@ use crate::report::{Code, Error, Report};
 use crate::runtime::Usage;
 
 const PATH: &str = "/openapi.json";
+const FIRST_ROUTE: &str = "/v1/retrieve";
+const TAGS: [&str; 4] = ["search", "read", "review", "model"];
+/// In place of Swagger UI's own, which has its title and fits no phone.
+const INDEX: &str = include_str!("reference.html");
 /// Swagger UI styles its elements inline and draws its icons from data addresses.
 const POLICY: &str =
     "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'";
@@ -55,7 +59,11 @@ pub fn routes(derived: OpenApi) -> Router<Arc<Services>> {
     // The base layout has no badge, which would send the document's address to an outside validator.
     let config = Config::from(PATH).use_base_layout().validator_url("none").try_it_out_enabled(true);
     let pages = Router::from(SwaggerUi::new("/docs").config(config));
-    let pages = pages.layer(map_response(async |page: Response| ([(header::CONTENT_SECURITY_POLICY, POLICY)], page)));
+    let pages = pages.layer(from_fn(async |request: Request, next: Next| {
+        let is_index = matches!(request.uri().path(), "/docs/" | "/docs/index.html");
+        let page = if is_index { Html(INDEX).into_response() } else { next.run(request).await };
+        ([(header::CONTENT_SECURITY_POLICY, POLICY)], page)
+    }));
     pages.route(PATH, get(document))
 }
 
@@ -108,9 +116,14 @@ fn complete(mut document: Value, settings: &ServerSettings) -> Value {
     let schemas = components["schemas"].clone();
     let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
     paths.filter_map(|path| path.get_mut("post")).for_each(|job| complete_job(job, &schemas));
+    // A reader meets the routes in this order.
+    document["tags"] = TAGS.iter().map(|name| json!({"name": name})).collect();
+    if let Some(paths) = document["paths"].as_object_mut() {
+        paths.shift_insert(0, FIRST_ROUTE.into(), paths[FIRST_ROUTE].clone());
+    }
     // Older versions of Dify probe with no body.
     document["paths"][dify::PATH]["post"]["requestBody"]["required"] = false.into();
-    document["paths"]["/v1/retrieve"]["post"]["responses"]["200"]["content"]["application/json"]["example"] =
+    document["paths"][FIRST_ROUTE]["post"]["responses"]["200"]["content"]["application/json"]["example"] =
         partial_reply();
     document
 }

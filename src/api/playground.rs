@@ -13,21 +13,26 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; \
     trusted-types 'none'";
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-const FILES: &[(&str, &str, &str)] = &[
-    ("/", "text/html; charset=utf-8", include_str!("playground/index.html")),
-    ("/playground/style.css", "text/css; charset=utf-8", include_str!("playground/style.css")),
-    ("/playground/icon.svg", "image/svg+xml", include_str!("playground/icon.svg")),
-    ("/playground/app.js", SCRIPT, include_str!("playground/app.js")),
-    ("/playground/client.js", SCRIPT, include_str!("playground/client.js")),
-    ("/playground/dom.js", SCRIPT, include_str!("playground/dom.js")),
-    ("/playground/gates.js", SCRIPT, include_str!("playground/gates.js")),
-    ("/playground/highlight.js", SCRIPT, include_str!("playground/highlight.js")),
-    ("/playground/results.js", SCRIPT, include_str!("playground/results.js")),
-];
+const PAGE: &str = include_str!("playground/index.html");
+
+macro_rules! files {
+    ($($name:literal)*) => { &[$((concat!("/playground/", $name), include_str!(concat!("playground/", $name)))),*] };
+}
+
+const FILES: &[(&str, &str)] = files!(
+    "style.css" "icon.svg" "app.js" "address.js" "browse.js" "client.js" "code.js" "dom.js" "form.js" "gates.js"
+    "lines.js" "markdown.js" "reference.js" "report.js" "search.js" "threads.js" "vendor/highlight.js" "vendor/dart.js"
+    "vendor/elixir.js" "vendor/protobuf.js" "vendor/scala.js" "vendor/markdown-it.js"
+);
 
 pub fn routes() -> Router<Arc<Services>> {
-    FILES.iter().fold(Router::new(), |router, &(path, content_type, text)| {
+    [("/", PAGE)].iter().chain(FILES).fold(Router::new(), |router, &(path, text)| {
+        let content_type = match path.rsplit('.').next() {
+            Some("js") => "text/javascript; charset=utf-8",
+            Some("css") => "text/css; charset=utf-8",
+            Some("svg") => "image/svg+xml",
+            _ => "text/html; charset=utf-8",
+        };
         let headers = [
             (header::CONTENT_TYPE, content_type),
             (header::CONTENT_SECURITY_POLICY, POLICY),

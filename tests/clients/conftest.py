@@ -36,6 +36,10 @@ def outside() -> Iterator[Outside]:
 def settings(outside: Outside, tmp_path_factory: pytest.TempPathFactory) -> dict[str, str]:
     folder = tmp_path_factory.mktemp("demo")
     (folder / "cart.py").write_text(CART)
+    steps = "".join(f"    total += {step}\n" for step in range(80))
+    (folder / "till.py").write_text(f"def ring_up(cart, coupon):\n    total = apply_discount(cart, coupon)\n{steps}")
+    (folder / "docs").mkdir()
+    (folder / "docs/guide.md").write_text("# Guide\n\nA coupon is rounded by design.\n")
     (folder / "needs.txt").write_text("httpx\n")
     (folder / "wants.txt").write_text("httpx\n")
     (folder / "old.java").write_bytes(b"// Geb\xfchr\n")

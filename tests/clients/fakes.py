@@ -1,4 +1,4 @@
-"""A model and a GitHub with one pull request, on one loopback port."""
+"""A model, a GitHub with one pull request, and a service that refuses, on one loopback port."""
 
 import hashlib
 import json
@@ -13,7 +13,10 @@ RUN = "\n\ndef run(user, rule):\n    require_admin(user)\n    log(user)\n    ret
 BEFORE = TOTAL + RUN
 MEAN = "\n\ndef mean(cart):\n    return total(cart) / len(cart)\n"
 AFTER = TOTAL + MEAN + RUN.replace("    require_admin(user)\n", "")
-ANSWER = ["The total is rounded down [1].", ' See `floor`, not <img src="x" onerror="window.hacked=1">.']
+ANSWER = [
+    "The total is **rounded** down [1], as args[1] is [1, 2] and [2-3], but not [1, 60] or `[2]`.",
+    ' See `floor`, not <img src="x" onerror="window.hacked=1"> or ![this](http://127.0.0.1:1/x).\n\n- one\u2028two',
+]
 
 
 def blob_sha(text: str) -> str:
@@ -46,6 +49,7 @@ FILE = {
 PULL = {
     "number": 7,
     "title": "Add a mean",
+    "body": "## Why\n\n<b>Means</b> are *wanted*.",
     "state": "open",
     "html_url": "https://github.com/acme/shop/pull/7",
     "base": {"ref": "main", "sha": BASE},
@@ -73,6 +77,7 @@ class Outside(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.reviews: list[Any] = []
+        self.refusals_left = 100
         # While this is clear, a streamed answer stops after its first piece.
         self.may_finish = threading.Event()
         self.may_finish.set()
@@ -92,6 +97,14 @@ class Handler(BaseHTTPRequestHandler):
         if self.path == "/repos/acme/shop/pulls/7/reviews":
             self.server.reviews.append(body)
             self.send({"id": 1})
+        elif self.path.startswith("/proxy"):
+            self.send("<h1>Bad Gateway</h1>", 502, "text/html")
+        elif self.path.startswith("/busy") and self.server.refusals_left:
+            self.server.refusals_left -= 1
+            problem = {"status": 503, "code": "overloaded", "detail": "it is full", "retry_after_secs": 1}
+            self.send(problem, 503, "application/problem+json")
+        elif self.path.startswith("/busy"):
+            self.send({"outcome": "no_hit"})
         elif body.get("stream"):
             self.stream()
         else:

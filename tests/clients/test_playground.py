@@ -1,6 +1,7 @@
 """The playground and the API reference, in Chromium."""
 
 import json
+import re
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -35,10 +36,16 @@ def page(browser: Browser, sluice: str) -> Iterator[Page]:
     assert faults == []
 
 
-def ask(page: Page, query: str, keys: str = "Enter", repos: str = "local:demo") -> None:
-    page.goto("/")
-    page.get_by_text("Options and keys").click()
+def enter(page: Page, address: str = "/") -> None:
+    page.goto("about:blank")
+    page.goto(address)
+    expect(page.get_by_role("status")).to_contain_text(re.compile("Enter a key|uses a model"))
+    page.locator("#options").evaluate("options => options.open = true")
     page.get_by_label("API key").fill(KEY)
+
+
+def ask(page: Page, query: str, keys: str = "Enter", repos: str = "local:demo") -> None:
+    enter(page)
     page.get_by_label("Repositories").fill(repos)
     page.get_by_label("Question").fill(query)
     page.keyboard.press(keys)
@@ -49,13 +56,13 @@ def test_by_keyboard_alone_from_a_refusal_to_contexts(page: Page) -> None:
     page.keyboard.type("coupon discounts")
     page.keyboard.press("Tab")
     page.keyboard.type("local:demo\n")
-    expect(page.get_by_role("alert")).to_contain_text("send an API key")
+    expect(page.locator("#key-note")).to_have_text("This service needs an API key.")
     expect(page.get_by_label("API key")).to_be_focused()
     page.keyboard.type(f"{KEY}\n")
 
     first = page.locator("#context-1")
     expect(first.get_by_role("heading")).to_contain_text("cart.py:")
-    expect(first.locator("mark").first).to_have_text("discount")
+    expect(first.locator("mark").first).to_have_text("apply_discount")
     expect(first.locator(".keyword").last).to_have_text("return")
     expect(page.locator("#sources")).to_have_text("code: ok")
     assert KEY not in page.url
@@ -86,17 +93,39 @@ def test_an_answer_streams_while_the_gates_show_it(page: Page, outside: Outside)
     expect(answer).to_contain_text('<img src="x"')
     expect(running).to_have_text("0")
     expect(page.locator("#context-1 header")).to_contain_text("cited")
-    answer.get_by_role("link", name="[1]").click()
-    expect(page.locator("#context-1")).to_be_focused()
+    expect(answer.locator("img, a:not(.citation)")).to_have_count(0)
+    expect(answer.locator("strong, li")).to_have_count(2)
+
+    # Back finds the answer, and a link to it spends nothing.
+    page.locator("#context-1 h3 a").click()
+    expect(page.get_by_role("status")).to_contain_text("Lines 1 to")
+    page.go_back()
+    expect(answer).to_contain_text("rounded down")
+    page.reload()
+    expect(page.get_by_role("status")).to_have_text("This uses a model. Press Answer to run it.")
+
+
+def test_only_citations_are_links_and_a_click_counts_while_the_answer_streams(page: Page, outside: Outside) -> None:
+    outside.may_finish.clear()
+    ask(page, "Where is a coupon used?", "Control+Enter")
+    citations = page.locator("#answer-text a")
+    expect(citations).to_have_text(["[1]", "1", "2", "2", "3"])
+    citations.last.hover()
+    page.mouse.down()
+    outside.may_finish.set()
+    expect(page.get_by_role("status")).to_contain_text("1 model call")
+    page.mouse.up()
+    expect(page.locator("#context-3")).to_be_focused()
 
 
 def test_escape_ends_the_work(page: Page, outside: Outside) -> None:
     outside.may_finish.clear()
-    ask(page, "What does the coupon lower?", "Control+Enter")
+    ask(page, "What does the coupon lower?", "Control+Enter", "local:demo acme/down")
     running = page.get_by_role("row", name="llm").get_by_role("cell").nth(1)
     expect(running).to_have_text("1")
     page.keyboard.press("Escape")
     expect(page.get_by_role("status")).to_have_text("Stopped.")
+    expect(page.get_by_role("alert")).to_contain_text("acme/down: GitHub answered 502")
     expect(running).to_have_text("0", timeout=15_000)
     outside.may_finish.set()
 
@@ -110,6 +139,8 @@ def test_the_copied_command_runs_and_holds_no_secret(page: Page) -> None:
     assert KEY not in command
     ended = subprocess.run(["sh", "-c", command], env={"SLUICE_KEY": KEY}, capture_output=True, check=True)
     assert json.loads(ended.stdout)["contexts"][0]["path"] == "cart.py"
+    page.get_by_label("Question").fill("zeppelin")
+    expect(page.locator("#command")).to_contain_text('"query":"zeppelin"')
 
 
 def test_failure_does_not_look_like_no_match(page: Page) -> None:
@@ -144,3 +175,87 @@ def test_the_reference_needs_nothing_from_outside(page: Page) -> None:
     page.goto("/docs")
     page.get_by_text("Ranked, cited context for a question").click()
     expect(page.locator("textarea")).to_contain_text("pallets/flask")
+
+
+def test_the_reference_suits_a_phone_at_night(browser: Browser, sluice: str) -> None:
+    with browser.new_context(viewport={"width": 380, "height": 700}, is_mobile=True, color_scheme="dark") as phone:
+        page = phone.new_page()
+        page.goto(f"{sluice}/docs")
+        expect(page).to_have_title("Sluice API reference")
+        expect(page.locator(".opblock-summary-path").first).to_have_attribute("data-path", "/v1/retrieve")
+        expect(page.locator("html")).to_have_css("background-color", re.compile(r"rgb\(\d\d?, \d\d?, \d\d?\)"))
+        assert page.evaluate("document.documentElement.scrollWidth") <= 380
+
+
+def test_the_address_holds_the_whole_search(page: Page) -> None:
+    enter(page)
+    for label, value in [("Paths", "*.{py,md}"), ("Languages", "python"), ("Contexts", "1")]:
+        page.get_by_label(label, exact=True).fill(value)
+    page.get_by_label("explain scores").check()
+    page.get_by_label("Repositories").fill("local:demo")
+    addresses = []
+    for query in ("ring_up", "apply_discount"):
+        page.get_by_label("Question").fill(query)
+        page.keyboard.press("Enter")
+        expect(page.locator("#context-1")).to_contain_text(f"def {query}")
+        addresses.append(page.url)
+    page.go_back()
+    expect(page.locator("#context-1")).to_contain_text("def ring_up")
+    expect(page.get_by_label("Question")).to_have_value("ring_up")
+    page.goto(addresses[1])
+    expect(page.locator("#context-1")).to_contain_text("def apply_discount")
+
+    enter(page, addresses[0])
+    page.keyboard.press("Enter")
+    expect(page.locator(".result")).to_contain_text(["def ring_up"])
+    expect(page.get_by_label("Paths")).to_have_value("*.{py,md}")
+    page.get_by_text("What the signals mean").click()
+    meanings = page.locator("#view dd").all_inner_texts()
+    assert meanings and all(meanings)
+
+
+def test_from_the_first_screen_to_a_file_a_definition_and_its_uses(page: Page) -> None:
+    enter(page)
+    page.keyboard.press("Enter")
+    for name in ("local:demo", "till.py", "apply_discount"):
+        page.locator("#view").get_by_role("link", name=name, exact=True).click()
+    expect(page.get_by_role("status")).to_contain_text("1 definition and 1 use")
+    expect(page.locator(".lines")).to_contain_text("ring_up")
+    page.get_by_role("link", name="cart.py:4-6").click()
+    expect(page.locator(".chosen")).to_contain_text(["def apply_discount", "Lower the total", "return"])
+
+    page.get_by_label("Question").fill("total += 79")
+    page.get_by_role("button", name="Grep").click()
+    page.get_by_role("link", name="82", exact=True).click()
+    expect(page.locator(".chosen")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize(("query", "repos"), [("acme/shop#7", "local:demo"), ("", "acme/shop#7"), ("LINK/acme/shop/pull/7/files", "")])
+def test_a_pull_request_opens_as_one(page: Page, outside: Outside, query: str, repos: str) -> None:
+    ask(page, query.replace("LINK", outside.url), repos=repos)
+    expect(page.locator(".result h3").first).to_have_text("acme/shop#7: Add a mean")
+    expect(page.locator(".prose")).to_contain_text("<b>Means</b> are wanted.")
+    expect(page.locator(".addition").first).to_contain_text("+")
+
+
+def test_a_traces_line_is_marked_and_in_view(page: Page) -> None:
+    ask(page, 'Traceback (most recent call last):\n  File "/app/till.py", line 70, in ring_up\nTypeError: no')
+    page.locator("#context-1").scroll_into_view_if_needed()
+    expect(page.locator("#context-1 .chosen")).to_have_text("    total += 67")
+    expect(page.locator("#context-1 .chosen")).to_be_in_viewport()
+
+
+def test_a_wrong_option_or_key_is_named_where_it_can_be_seen(page: Page) -> None:
+    page.set_viewport_size({"width": 1366, "height": 650})
+    ask(page, "coupon")
+    for label, value, message in [("Paths", "nosuch", "no file"), ("Contexts", "200", "Contexts must be from 1 to 100")]:
+        page.get_by_label(label, exact=True).fill(value)
+        page.get_by_text("Options and keys").click()
+        page.get_by_role("button", name="Retrieve").click()
+        expect(page.get_by_role("alert")).to_contain_text(message)
+        expect(page.locator(".result")).to_have_count(0)
+        page.get_by_text("Options and keys").click()
+    page.get_by_label("API key").fill("wrong")
+    page.keyboard.press("Enter")
+    expect(page.locator("#key-note")).to_have_text("That API key is not known.")
+    expect(page.locator("#key-note")).to_be_in_viewport(ratio=1)

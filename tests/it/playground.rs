@@ -5,8 +5,8 @@ use crate::harness::{Sluice, shop};
 #[tokio::test]
 async fn the_playground_needs_no_key_and_every_file_it_names_is_there() {
     let sluice = Sluice::start(&shop().await, &[("auth.keys", r#"[{"name": "a", "key": "k1"}]"#)]).await;
-    let named = regex::Regex::new(r#"(?:"playground/|from "\./)([\w.]+)""#).unwrap();
-    let mut paths = vec!["/".to_owned()];
+    let named = regex::Regex::new(r#"(?:"playground/|from "\./)([\w./-]+)""#).unwrap();
+    let mut paths = vec!["/".to_owned(), "/playground/reference.js".to_owned()];
     let mut checked = 0;
     while let Some(path) = paths.get(checked) {
         let reply = sluice.get(path).await;
@@ -20,7 +20,9 @@ async fn the_playground_needs_no_key_and_every_file_it_names_is_there() {
         }
         checked += 1;
     }
-    assert_eq!(checked, std::fs::read_dir("src/api/playground").unwrap().count());
+    let files = ["", "vendor"].map(|folder| std::fs::read_dir(format!("src/api/playground/{folder}")).unwrap());
+    let names = files.into_iter().flatten().map(|file| file.unwrap().file_name().into_string().unwrap());
+    assert_eq!(checked, names.filter(|name| ["js", "css", "svg", "html"].iter().any(|it| name.ends_with(it))).count());
 }
 
 #[tokio::test]

@@ -1,70 +1,70 @@
-// The form: turns it into a call, runs one call at a time, and keeps the question in the address for sharing.
+// Shows the view that the address names, one request at a time. The form only changes the address.
 
-import { asCurl, events, Refusal, send } from "./client.js";
-import { byId, field } from "./dom.js";
+import { current, href, pointedAt } from "./address.js";
+import { file, served, tree } from "./browse.js";
+import { asCurl, Refusal, send } from "./client.js";
+import { byId, field, make } from "./dom.js";
+import { askForCredential, clearNotes, credentials, fill, form, read } from "./form.js";
 import { watchGates } from "./gates.js";
-import { clear, showAnswer, showContexts, showProblem, showReply, showStatus } from "./results.js";
+import { grep, symbol } from "./lines.js";
+import { clearReport, showProblem, showStatus } from "./report.js";
+import { answer, retrieve } from "./search.js";
+import { issue, pull } from "./threads.js";
 
-/** @typedef {import("./client.js").Call} Call */
-/** @typedef {"retrieve" | "answer"} Job */
+/** @import { Address } from "./address.js" */
+/** @import { Call } from "./client.js" */
+/**
+ * @typedef {object} View
+ * @property {(address: Address) => Call} call
+ * @property {(response: Response, address: Address, page: HTMLElement) => Promise<unknown>} show Gives true if what it
+ *   shows will soon change.
+ * @property {(address: Address, code: string) => string} [instead] Where to go after a refusal.
+ */
 
+/** @type {Record<string, View>} */
+const VIEWS = { retrieve, answer, grep, symbol, pull, issue, file, tree, served };
 /** A build goes on after its request's deadline, so asking again is all that it takes. */
 const MAX_WAITS_FOR_INDEX = 20;
-const SHARED_FIELDS = ["query", "repos"];
+const REFRESH_SECS = 3;
+const MAX_KEPT = 20;
 
-const form = /** @type {HTMLFormElement} */ (byId("ask"));
 let running = new AbortController();
-/** @type {Job} */
-let lastJob = "retrieve";
+/** Results that a model was paid for, so that Back finds them. @type {Map<string, [string, Node[]][]>} */
+const kept = new Map();
 
-/**
- * Fields left empty stay out, so the service's defaults apply.
- * @param {Job} job
- * @returns {Call}
- */
-function callFor(job) {
-  const data = new FormData(form);
-  const text = (/** @type {string} */ name) => String(data.get(name) ?? "").trim();
-  const list = (/** @type {string} */ name, /** @type {RegExp} */ item) =>
-    (text(name).match(item) ?? []).map((it) => it.trim()).filter(Boolean);
-  const fields = {
-    query: text("query"),
-    repos: list("repos", /[^\s,]+/g),
-    sources: data.getAll("sources"),
-    mode: text("mode"),
-    // A comma inside braces belongs to its glob.
-    paths: list("paths", /(?:\{[^}]*\}|[^,])+/g),
-    languages: list("languages", /[^,]+/g),
-    top_n: Number(text("top_n")),
-    max_tokens: Number(text("max_tokens")),
-    explain: data.has("explain"),
-    stream: job === "answer",
-  };
-  const given = Object.entries(fields).filter(([, value]) => (Array.isArray(value) ? value.length : value));
-  return {
-    route: `v1/${job}`,
-    body: Object.fromEntries(given),
-    key: field("key").value.trim(),
-    token: field("token").value.trim(),
-  };
+/** @param {Address} address */
+function viewOf({ view, query }) {
+  return Object.hasOwn(VIEWS, view) ? VIEWS[view] : query ? retrieve : served;
 }
 
-/** @param {Job} job */
-async function run(job) {
+/** @param {boolean} isAsked The reader pressed a button, as opposed to following a link. */
+async function visit(isAsked) {
   running.abort();
   running = new AbortController();
-  const { signal } = running;
-  const call = callFor(job);
-  lastJob = job;
-  history.replaceState(null, "", `#${new URLSearchParams(SHARED_FIELDS.map((id) => [id, field(id).value]))}`);
-  clear();
-  setBusy(true);
-  showStatus("Searching…");
+  const [{ signal }, { hash }, address, page] = [running, location, current(), make("div", { className: "stack" })];
+  const view = viewOf(address);
+  if (!isAsked) fill({ query: address.url, repos: address.repo, ...address });
+  clearNotes();
+  clearReport();
+  showCommand();
+  byId("view").replaceChildren(page);
+  const usesModel = view === answer || (view === retrieve && !!address.mode);
+  setBusy(isAsked || !usesModel);
+  // Opening a link must not spend the reader's money.
+  if (usesModel && !isAsked) {
+    showStatus(`This uses a model. Press ${view === answer ? "Answer" : "Retrieve"} to run it.`);
+    for (const [id, nodes] of kept.get(hash) ?? []) byId(id).replaceChildren(...nodes);
+    return;
+  }
+  showStatus("Asking…");
   try {
-    const response = await sendWhenIndexed(call, signal);
-    await (job === "answer" ? readAnswer : readContexts)(response, String(call.body.query));
+    while (await view.show(await sendWhenIndexed(view.call(address), signal), address, page)) {
+      setBusy(false);
+      await sleep(REFRESH_SECS);
+    }
+    if (usesModel) keep(hash);
   } catch (error) {
-    if (!signal.aborted) showFailure(error);
+    if (!signal.aborted) showFailure(error, view, address);
   }
   if (!signal.aborted) setBusy(false);
 }
@@ -76,63 +76,44 @@ async function run(job) {
 async function sendWhenIndexed(call, signal) {
   for (let waits = 0; ; waits++) {
     try {
-      return await send(call, signal);
+      return await send(call, credentials(), signal);
     } catch (error) {
-      if (!(error instanceof Refusal) || error.problem.code !== "indexing" || waits === MAX_WAITS_FOR_INDEX)
-        throw error;
+      const isIndexing = error instanceof Refusal && error.problem.code === "indexing";
+      if (!isIndexing || waits === MAX_WAITS_FOR_INDEX) throw error;
       showStatus("Indexing the repository, which happens once for each commit…");
-      const secs = error.problem.retry_after_secs ?? 1;
-      await new Promise((resolve) => setTimeout(resolve, secs * 1000));
+      await sleep(error.problem.retry_after_secs ?? 1);
     }
   }
 }
 
-/**
- * @param {Response} response
- * @param {string} query
- */
-async function readContexts(response, query) {
-  const reply = await response.json();
-  showContexts(reply.contexts, query);
-  showReply(reply);
+/** @param {number} secs */
+function sleep(secs) {
+  return new Promise((resolve) => setTimeout(resolve, secs * 1000));
+}
+
+/** @param {string} hash */
+function keep(hash) {
+  kept.set(
+    hash,
+    ["status", "sources", "problems", "view"].map((id) => [id, [...byId(id).childNodes]]),
+  );
+  for (const oldest of [...kept.keys()].slice(0, -MAX_KEPT)) kept.delete(oldest);
 }
 
 /**
- * @param {Response} response
- * @param {string} query
+ * @param {unknown} error
+ * @param {View} view
+ * @param {Address} address
  */
-async function readAnswer(response, query) {
-  let answer = "";
-  for await (const { name, data } of events(response)) {
-    if (name === "contexts") {
-      showContexts(data.contexts, query);
-      showStatus("Answering…");
-    } else if (name === "delta") {
-      answer += data.text;
-      showAnswer(answer);
-    } else if (name === "error") {
-      throw new Refusal(data);
-    } else if (name === "done") {
-      return showReply(data);
-    }
-  }
-  throw new Refusal({ code: "stream_broken", detail: "the connection ended before the answer did" });
-}
-
-/** @param {unknown} error */
-function showFailure(error) {
-  const unreachable = {
-    code: "unreachable",
-    detail: "Sluice could not be reached, or its reply broke off",
-    retry_after_secs: 0,
-  };
-  const { code, detail, retry_after_secs: secs } = error instanceof Refusal ? error.problem : unreachable;
-  showStatus("The request failed.");
-  showProblem("error", code, detail, secs);
-  if (code === "unauthorized") {
-    /** @type {HTMLDetailsElement} */ (byId("options")).open = true;
-    field(detail.includes("GitHub") ? "token" : "key").focus();
-  }
+function showFailure(error, view, address) {
+  const unreachable = new Refusal({ code: "unreachable", detail: "Sluice could not be reached, or its reply broke off" });
+  const { code, detail, retry_after_secs: secs } = (error instanceof Refusal ? error : unreachable).problem;
+  const instead = view.instead?.(address, code);
+  if (instead) return location.replace(instead);
+  if (code !== "unauthorized") showProblem("error", code, detail, secs);
+  // On the first screen, the reader may already be typing a question.
+  else if (view !== served || credentials().key) askForCredential(detail);
+  showStatus(code === "unauthorized" ? "Enter a key under “Options and keys”." : "The request failed.");
 }
 
 /** @param {boolean} busy */
@@ -149,12 +130,48 @@ function stop() {
   field("query").focus();
 }
 
+/**
+ * Where a button leads, with the form as it is.
+ * @param {string} view
+ * @returns {Address}
+ */
+function addressFor(view) {
+  const asked = read();
+  const { paths, max_tokens } = asked;
+  const pointed = view === "retrieve" && pointedAt(asked.query || asked.repos);
+  if (pointed) return { ...pointed, paths, max_tokens };
+  if (asked.query) return { view: view === "retrieve" ? "" : view, ...asked };
+  return /^[^\s,*]+$/.test(asked.repos) ? { view: "tree", repo: asked.repos } : {};
+}
+
+/** After a key was typed, Enter tries again what was refused. */
+function addressForEnter() {
+  return document.activeElement?.ariaInvalid && location.hash ? current() : addressFor("retrieve");
+}
+
+/** @param {Address} address */
+function go(address) {
+  if (href(address) !== (location.hash || "#")) history.pushState(null, "", href(address));
+  fill(read());
+  visit(true);
+}
+
+function showCommand() {
+  const shown = current();
+  const address = read().query ? addressFor((shown.query && shown.view) || "retrieve") : shown;
+  try {
+    byId("command").textContent = asCurl(viewOf(address).call(address), credentials());
+  } catch (error) {
+    byId("command").textContent = `# ${error instanceof Refusal ? error.problem.detail : error}`;
+  }
+  byId("copy-note").textContent = "";
+}
+
 async function copyCommand() {
   const command = byId("command");
-  command.textContent = asCurl(callFor(lastJob));
   byId("copied").hidden = false;
   try {
-    await navigator.clipboard.writeText(command.textContent);
+    await navigator.clipboard.writeText(command.textContent ?? "");
     byId("copy-note").textContent = "Copied.";
   } catch {
     // Browsers keep the clipboard from pages served over plain HTTP.
@@ -165,29 +182,23 @@ async function copyCommand() {
 
 form.addEventListener("submit", (event) => {
   event.preventDefault();
-  run(event.submitter?.id === "answer" ? "answer" : "retrieve");
+  go(addressFor(event.submitter?.id ?? "retrieve"));
 });
 form.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
-  const wantsAnswer = event.ctrlKey || event.metaKey;
-  if (!wantsAnswer && event.target !== field("query")) return;
+  const isInField = event.target instanceof HTMLInputElement || event.target === field("query");
+  if (event.key !== "Enter" || event.shiftKey || event.isComposing || !isInField) return;
   event.preventDefault();
-  form.requestSubmit(byId(wantsAnswer ? "answer" : "retrieve"));
+  go(event.ctrlKey || event.metaKey ? addressFor("answer") : addressForEnter());
 });
-form.addEventListener("input", () => {
-  byId("copied").hidden = true;
-});
+form.addEventListener("input", showCommand);
 document.addEventListener("keydown", (event) => event.key === "Escape" && stop());
 byId("stop").addEventListener("click", stop);
 byId("copy").addEventListener("click", copyCommand);
-byId("example").addEventListener("click", () => {
-  field("query").value = byId("example").textContent ?? "";
-  field("repos").value = "pallets/flask";
-  form.requestSubmit();
+addEventListener("hashchange", () => {
+  visit(false);
+  scrollTo(0, 0);
 });
 
-// A shared link fills the form and no more: opening one must not spend the reader's quota.
-const shared = new URLSearchParams(location.hash.slice(1));
-for (const id of SHARED_FIELDS) field(id).value = shared.get(id) ?? "";
 field("query").focus();
+visit(false);
 watchGates();

@@ -58,18 +58,27 @@ pub struct Citation {
     pub metadata: Option<Value>,
 }
 
-/// An answer that has its contexts, and only needs writing.
+/// An answer that has its contexts, and only needs writing. It is a stream's first event, so that a reader knows what
+/// was missed before reading a word.
+#[derive(Serialize)]
 struct Draft {
     contexts: Vec<Context>,
+    #[serde(flatten)]
     report: Report,
     sources: BTreeMap<Source, SourceReport>,
+    #[serde(skip)]
     prompt: Prompt,
+    #[serde(skip)]
     llm: Llm,
 }
 
 impl Job for Request {
     const NAME: &'static str = "answer";
     type Reply = Reply;
+
+    fn repos(&self) -> impl Iterator<Item = &String> {
+        self.retrieval.repos()
+    }
 
     fn cost(&self) -> Cost {
         let retrieving = if self.retrieves() { self.retrieval.cost() } else { Cost { github: 0, ..Cost::default() } };
@@ -82,7 +91,7 @@ impl Job for Request {
 
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
         let draft = Draft::new(services, cx, self).await?;
-        cx.progress.send("contexts", BTreeMap::from([("contexts", &draft.contexts)]));
+        cx.progress.send("contexts", &draft);
         draft.write(services, cx).await
     }
 

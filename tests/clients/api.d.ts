@@ -1,0 +1,1 @@
+type Api = import("../../target/clients/api").components["schemas"];
