@@ -1,6 +1,7 @@
 """The examples, run as their own instructions say."""
 
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -14,7 +15,8 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 
 def run(script: str, *arguments: str, **environment: str) -> subprocess.CompletedProcess[str]:
     command = [sys.executable, str(EXAMPLES / script), *arguments]
-    return subprocess.run(command, env={"SLUICE_KEY": KEY, **environment}, capture_output=True, text=True, check=False)
+    environment |= {"SLUICE_KEY": KEY, "PYTHONPATH": os.environ["PYTHONPATH"]}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
 
 
 @pytest.mark.parametrize("script", ["langchain_retriever.py", "llamaindex_retriever.py"])
