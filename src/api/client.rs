@@ -71,7 +71,7 @@ impl Client {
 
     async fn send<T: DeserializeOwned>(&self, request: impl Fn() -> RequestBuilder, progress: Progress) -> Result<T> {
         let cx = RequestContext::new(Caller::operator(), self.max_time).impatient();
-        let attempt = async || {
+        let attempt = || async {
             let reply = self.pool.send(&cx, Service::Sluice, request()).await?;
             if !reply.status().is_success() {
                 return Err(refused(Refusal::read(reply, &self.headers.now()).await));
@@ -81,7 +81,7 @@ impl Client {
                 false => body(reply, MAX_REPLY_BYTES).await,
             }
         };
-        let bytes = self.pool.retry(&cx, Service::Sluice, || attempt()).await?;
+        let bytes = self.pool.retry(&cx, Service::Sluice, attempt).await?;
         json::parse(&bytes).map_err(|cause| {
             let origin = self.base.origin().ascii_serialization();
             Error::upstream(format!("{origin} is not Sluice, or is a release that this one cannot read: {cause}"))

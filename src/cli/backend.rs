@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use super::{Setup, terminal};
+use super::{Setup, Stop, terminal};
 use crate::api::Client;
 use crate::jobs::{Job, Services, fields, submit};
 use crate::report::{Code, Result};
@@ -23,11 +23,11 @@ pub enum Backend {
 
 impl Backend {
     /// `given` are the fields of the job's route. `doing` is shown meanwhile.
-    pub async fn ask<J>(&self, doing: &str, given: Value) -> Result<J::Reply>
+    pub async fn ask<J>(&self, doing: &str, given: Value) -> Result<J::Reply, Stop>
     where
         J: Job<Reply: DeserializeOwned> + DeserializeOwned,
     {
-        match self {
+        let reply = match self {
             Self::Here(services) => {
                 let request: J = fields::parse(given.as_object().cloned().unwrap_or_default())?;
                 Setup::index_patterns(services, &Vec::from_iter(request.repos().cloned())).await?;
@@ -38,7 +38,8 @@ impl Backend {
                 let asking = until_indexed::<J, _>(*patience, || client.post(&path, &given, Progress::default()));
                 terminal::with_spinner(|| doing.into(), asking).await
             }
-        }
+        };
+        Ok(reply?)
     }
 }
 

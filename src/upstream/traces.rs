@@ -88,7 +88,7 @@ impl Collector {
         let (count, cx) = (batch.len() as u64, RequestContext::new(Caller::operator(), MAX_EXPORT_TIME));
         let resource_spans = group_spans_by_resource_and_scope(batch, &self.resource);
         let body = Bytes::from(ExportTraceServiceRequest { resource_spans }.encode_to_vec());
-        let attempt = async || {
+        let attempt = || async {
             let request = self.pool.request(Method::POST, self.url.clone()).headers(self.headers.now());
             let request = request.header(CONTENT_TYPE, "application/x-protobuf").body(body.clone());
             let reply = self.pool.send(&cx, Service::Traces, request).await?;
@@ -97,7 +97,7 @@ impl Collector {
             }
             Ok(())
         };
-        if self.pool.retry(&cx, Service::Traces, || attempt()).await.is_err() {
+        if self.pool.retry(&cx, Service::Traces, attempt).await.is_err() {
             self.pool.metrics.unsent.with_label_values(&["span"]).inc_by(count);
         }
     }

@@ -11,7 +11,8 @@ use crate::jobs::read::file::{self, Kind};
 use crate::jobs::{Job, Services};
 use crate::report::{Error, Reason, Report, Result};
 use crate::runtime::RequestContext;
-use crate::syntax::{self, Structure};
+use crate::syntax::Structure;
+use crate::syntax::navigate::Symbol;
 use crate::text::Masked;
 
 /// How many of a file's names an error offers.
@@ -48,8 +49,9 @@ impl Wanted {
             }
             Self::Range(start, end) => Ok(vec![[*start, total.min(*end)]]),
             Self::Symbol(symbol) => {
-                let all = Structure::of(path, text, true).definitions;
-                let named = syntax::named(&all, symbol);
+                let structure = Structure::of(path, text, true);
+                let (all, named) =
+                    (&structure.definitions, Symbol::parse("`symbol`", symbol)?.in_file(path, &structure));
                 if named.is_empty() {
                     let names = Vec::from_iter(all.iter().take(SUGGESTIONS).map(|it| it.name.as_str())).join(", ");
                     let has = if all.is_empty() { "none was found".into() } else { format!("it has {names}") };
