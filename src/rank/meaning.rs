@@ -2,17 +2,22 @@
 //! because where they match well they are right far more often. `docs/meaning.md` has the measurements.
 
 use super::Question;
-use super::corpus::Catalog;
+use super::corpus::File;
+use crate::text::role::Role;
 
 /// Words have matched well from the first of these scores, and badly up to the second.
 const GATE: (f32, f32) = (0.6, 0.4);
-/// Similarities up to the first say nothing, and from the second they count in full.
+/// Similarities up to the first say nothing, and from the second they count in full: any chunk's, and the best one's,
+/// because among thousands some chunk is a little like any question.
 const RELATED: (f32, f32) = (0.1, 0.2);
+const ANSWERED: (f32, f32) = (0.17, 0.27);
 /// What each standard deviation above the mean adds, and what is left of the words' signals beside that.
 const WEIGHT: f32 = 0.15;
 const WORDS: f32 = 0.5;
 /// The part that comes from the best chunk of the same file.
 const FILE: f32 = 0.3;
+/// Prose is nearer to any question than code is. A kind of file that was not asked for has this prior at most, twice.
+const NOT_SOURCE: f32 = 0.7;
 /// A few chunks say little about how similarities are spread, so the best is taken to be no further out than this.
 const MAX_DEVIATIONS: f32 = 5.0;
 const MIN_DEVIATION: f32 = 0.001;
@@ -59,19 +64,33 @@ impl Spread {
 impl Meaning {
     /// What the sum of the words' signals is multiplied by.
     pub(super) fn left_to_words(&self) -> f32 {
-        1.0 - (1.0 - WORDS) * self.weakness * ramp(self.spread.best, RELATED)
+        1.0 - (1.0 - WORDS) * self.gate()
     }
 
     /// What it adds to each chunk of a file, where `prior` is what that kind of file keeps of a score.
-    pub(super) fn signals(&self, catalog: &Catalog, file: usize, prior: f32) -> impl Iterator<Item = (u32, f32)> {
-        let chunks = catalog.files[file].chunks();
+    pub(super) fn signals(
+        &self,
+        question: &Question,
+        file: &File,
+        prior: f32,
+    ) -> impl Iterator<Item = (u32, f32)> + use<'_> {
+        let chunks = file.chunks();
         let best = chunks.clone().map(|chunk| self.nearness(chunk)).fold(0.0, f32::max);
-        // Prose is nearer to any question than code is, so the kind of file counts twice.
-        let weight = WEIGHT * self.weakness * prior * prior.min(1.0);
+        let is_wanted = |role| role == Role::Source || question.roles.contains(&role);
+        let weight = WEIGHT * self.gate() * if is_wanted(file.role) { prior } else { prior.min(NOT_SOURCE).powi(2) };
         chunks.map(move |chunk| (chunk, weight * ((1.0 - FILE) * self.nearness(chunk) + FILE * best)))
     }
 
-    pub(super) fn nearness(&self, chunk: u32) -> f32 {
+    /// Whether meaning alone makes it a candidate.
+    pub(super) fn brings(&self, chunk: u32) -> bool {
+        self.gate() * self.nearness(chunk) > 0.0
+    }
+
+    fn gate(&self) -> f32 {
+        self.weakness * ramp(self.spread.best, ANSWERED)
+    }
+
+    fn nearness(&self, chunk: u32) -> f32 {
         let Spread { mean, deviation, .. } = self.spread;
         let similarity = self.similarities.get(chunk as usize).filter(|it| !it.is_nan());
         similarity.map_or(0.0, |&it| ((it - mean) / deviation).max(0.0) * ramp(it, RELATED))

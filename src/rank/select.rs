@@ -84,7 +84,7 @@ pub(super) fn ranked(
         candidates.sort_unstable_by(best_first);
     }
     if let Some(meaning) = meaning {
-        candidates = with_meaning(catalog, &scores, meaning, filter, &candidates, limit);
+        candidates = with_meaning(catalog, question, &scores, meaning, filter, &candidates, limit);
     }
 
     let at_frames = at_frames.into_iter().filter(|_| question.is_trace);
@@ -172,6 +172,7 @@ fn worth_reading(
 /// The best of all the chunks that words found or that are near in meaning, best first.
 fn with_meaning(
     catalog: &Catalog,
+    question: &Question,
     scores: &Scores,
     meaning: &Meaning,
     filter: &Filter,
@@ -182,8 +183,8 @@ fn with_meaning(
     let wanted = limit.max(READ_CHUNKS);
     let of_file = |file: usize| {
         let prior = scores.prior(file);
-        let blended = meaning.signals(catalog, file, prior).filter_map(|(chunk, signal)| {
-            let near = || (meaning.nearness(chunk) > 0.0).then(|| Candidate::new(chunk, scores.sum(chunk) * prior));
+        let blended = meaning.signals(question, &catalog.files[file], prior).filter_map(|(chunk, signal)| {
+            let near = || meaning.brings(chunk).then(|| Candidate::new(chunk, scores.sum(chunk) * prior));
             let found = by_words.get(&chunk).copied().or_else(near)?;
             Some(Candidate { total: found.total * meaning.left_to_words() + signal, meaning: Some(signal), ..found })
         });

@@ -91,7 +91,11 @@ impl Vectors {
 
     /// Has the rest embedded, before snapshots that nobody has asked about. One that is done costs nothing.
     pub async fn embedded(&self, cx: &RequestContext, snapshot: &Arc<Snapshot>) -> Embedded {
-        let _ = timeout_at(cx.deadline, self.0.passages(cx, &name(snapshot), snapshot)).await;
+        match timeout_at(cx.deadline, self.0.passages(cx, &name(snapshot), snapshot)).await {
+            Ok(Err(error)) if !error.is_outage() => return Embedded { share: 0.0, failure: Some(error) },
+            // If this took too long, the worker does it.
+            _ => {}
+        }
         loop {
             let embedded = snapshot.passages.get().map(|passages| embedded(passages)).unwrap_or_default();
             if embedded.share == 1.0 {
@@ -136,17 +140,27 @@ impl Vectors {
         paths: &[String],
     ) -> Result<Vec<Vec<u8>>> {
         let passages = self.0.passages(cx, &name(snapshot), snapshot).await?;
-        let places = |path: &String| {
-            let by_path = |&(segment, file): &(usize, usize)| (*snapshot.segments[segment].files[file].path).cmp(path);
-            snapshot.stored.binary_search_by(by_path).map_or(&[][..], |file| &passages.of_files[file])
+        let (listed, paths) = (snapshot.clone(), paths.to_vec());
+        let locate = move || {
+            let places = |path: &String| {
+                let by_path =
+                    |&(segment, file): &(usize, usize)| (*listed.segments[segment].files[file].path).cmp(path);
+                listed.stored.binary_search_by(by_path).map_or(Vec::new(), |file| passages.of_files[file].clone())
+            };
+            let (places, mut is_wanted) =
+                (paths.iter().map(places).collect::<Vec<_>>(), vec![false; passages.list.len()]);
+            places.iter().flatten().for_each(|place| is_wanted[*place as usize] = true);
+            (places, is_wanted)
         };
-        let mut is_wanted = vec![false; passages.list.len()];
-        paths.iter().flat_map(places).for_each(|place| is_wanted[*place as usize] = true);
+        let (places, is_wanted) = self.0.cpu.run_slow(cx, locate).await?;
         let keep = move |place: usize, vector: &[u8]| is_wanted[place].then(|| Box::<[u8]>::from(vector));
         let (_, found) = self.each(cx, snapshot, None, keep).await?;
-        let of_file =
-            |path| places(path).iter().map(|place| found[*place as usize].as_deref()).collect::<Option<Vec<_>>>();
-        Ok(paths.iter().map(|path| of_file(path).unwrap_or_default().concat()).collect())
+        let join = move || {
+            let of_file =
+                |places: &Vec<u32>| places.iter().map(|it| found[*it as usize].as_deref()).collect::<Option<Vec<_>>>();
+            places.iter().map(|places| of_file(places).unwrap_or_default().concat()).collect()
+        };
+        self.0.cpu.run_slow(cx, join).await
     }
 
     /// What `take` makes of each passage's vector, by its place.

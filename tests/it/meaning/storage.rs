@@ -50,6 +50,23 @@ async fn another_model_under_the_same_name_starts_over() {
     assert_eq!(each(&ask(&sluice, PLAIN).await["contexts"], "path")[0], "src/cart.py");
 }
 
+#[tokio::test]
+async fn a_watched_repository_is_embedded_and_followed_with_no_request() {
+    let (github, server) = (shop().await, server().await);
+    let sluice = start(&github, &server, &crate::watching::WATCHING).await;
+    eventually("it is embedded", async || sluice.metric("sluice_embedded_chunks_total").await == 3.0).await;
+    github.push("acme/shop", &[("src/cart.py", CART), ("src/ship.py", "def courier():\n    pass\n")]);
+    eventually("the push is", async || sluice.metric("sluice_embedded_chunks_total").await == 4.0).await;
+}
+
+#[tokio::test]
+async fn vectors_that_cannot_be_read_leave_the_words() {
+    let (github, cache) = (shop().await, crate::harness::folder(&[("vectors", "a file")]));
+    let sluice = start(&github, &server().await, &[("cache.dir", cache.path().to_str().unwrap())]).await;
+    assert_eq!(ask(&sluice, PLAIN).await["reason"], "internal");
+    assert_eq!(ask(&sluice, "apply_discount").await["outcome"], "ok");
+}
+
 /// Twenty vectors of this server fill the room that one megabyte leaves them.
 #[tokio::test]
 async fn vectors_stay_within_their_room() {
