@@ -17,7 +17,7 @@ const WORDS: f32 = 0.5;
 /// The part that comes from the best chunk of the same file.
 const FILE: f32 = 0.3;
 /// Prose is nearer to any question than code is. A kind of file that was not asked for has this prior at most, twice.
-const NOT_SOURCE: f32 = 0.7;
+const NOT_SOURCE: f32 = 0.8;
 /// A few chunks say little about how similarities are spread, so the best is taken to be no further out than this.
 const MAX_DEVIATIONS: f32 = 5.0;
 const MIN_DEVIATION: f32 = 0.001;
@@ -76,7 +76,7 @@ impl Meaning {
     ) -> impl Iterator<Item = (u32, f32)> + use<'_> {
         let chunks = file.chunks();
         let best = chunks.clone().map(|chunk| self.nearness(chunk)).fold(0.0, f32::max);
-        let is_wanted = |role| role == Role::Source || question.roles.contains(&role);
+        let is_wanted = |role| role == Role::Source || question.wanted.has(role);
         let weight = WEIGHT * self.gate() * if is_wanted(file.role) { prior } else { prior.min(NOT_SOURCE).powi(2) };
         chunks.map(move |chunk| (chunk, weight * ((1.0 - FILE) * self.nearness(chunk) + FILE * best)))
     }
