@@ -11,7 +11,7 @@ use crate::text::role::Role;
 use crate::text::{Masked, terms};
 
 /// A kind of term that a chunk has.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Field {
     /// The terms of its text, and of the names around it.
     Body,

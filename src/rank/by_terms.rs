@@ -70,7 +70,7 @@ pub fn add<'a>(sheet: &mut Sheet<'a>, corpus: &impl Corpus) -> Result<HashMap<&'
     for found in &found {
         let weight = found.term.weight / perfect.max(0.1);
         add_texts(sheet, corpus, &totals, found, weight * found.rarity)?;
-        add_paths(sheet, corpus, found, weight * found.term.in_path)?;
+        add_paths(sheet, corpus, &totals, found, weight * found.term.in_path)?;
     }
     let rarest = rarity(1, files + UNSEEN_FILES);
     Ok(found.iter().map(|it| (it.term.text.as_str(), it.rarity / rarest)).collect())
@@ -90,8 +90,10 @@ fn find<'a>(corpus: &impl Corpus, totals: &Totals, term: &'a Term, respelt: &mut
     let in_files = corpus.catalog().count_by_file(&in_chunks);
     let outside = corpus.statistics().and_then(|all| all.files_with.get(&text));
     let files = outside.map_or(0, |files| *files as usize).max(in_files.len()).min(totals.files as usize);
-    // Files that are not here are taken to hold the term in as many chunks as those that are.
-    let chunks = (files * in_chunks.len().max(1) / in_files.len().max(1)).min(totals.chunks as usize);
+    // The files that are here were picked for matching well, so the others are taken to hold it in fewer chunks.
+    let in_each = (in_chunks.len().max(1) as f32 / in_files.len().max(1) as f32).sqrt();
+    let elsewhere = files.saturating_sub(in_files.len()) as f32 * in_each;
+    let chunks = (in_chunks.len() + elsewhere as usize).min(totals.chunks as usize);
     let rarity = rarity(chunks, totals.chunks + UNSEEN_CHUNKS).midpoint(rarity(files, totals.files + UNSEEN_FILES));
     Ok(Found { term, text, in_chunks, in_files, rarity })
 }
@@ -117,16 +119,19 @@ fn add_texts(sheet: &mut Sheet, corpus: &impl Corpus, totals: &Totals, found: &F
     Ok(())
 }
 
-fn add_paths(sheet: &mut Sheet, corpus: &impl Corpus, found: &Found, weight: f32) -> Result<()> {
+fn add_paths(sheet: &mut Sheet, corpus: &impl Corpus, totals: &Totals, found: &Found, weight: f32) -> Result<()> {
     let catalog = sheet.catalog;
-    let worth_among =
-        |matches: usize| weight * found.rarity.midpoint(rarity(matches, catalog.files.len() as f32 + UNSEEN_FILES));
+    let worth_among = |field, matches: usize| {
+        let outside = corpus.statistics().and_then(|all| all.paths_with.get(&(field, found.text.clone())));
+        let matches = outside.map_or(0, |files| *files as usize).max(matches).min(totals.files as usize);
+        weight * found.rarity.midpoint(rarity(matches, totals.files + UNSEEN_FILES))
+    };
     let files_with = |field| -> Result<Vec<usize>> {
         Ok(corpus.postings(field, &found.text)?.iter().map(|it| catalog.file_of(it.chunk)).collect())
     };
     let mut named = files_with(Field::File)?;
     named.sort_unstable();
-    let worth = worth_among(named.len());
+    let worth = worth_among(Field::File, named.len());
     for &file in &named {
         let length = catalog.files[file].layout.name_terms as f32;
         sheet.add_to_file(file, Signal::Path, worth * saturate(1, length, FILE_NAME));
@@ -135,13 +140,13 @@ fn add_paths(sheet: &mut Sheet, corpus: &impl Corpus, found: &Found, weight: f32
     if found.text.len() >= 4 {
         let mut inside: Vec<_> = catalog.with_in_name(&found.text).collect();
         inside.dedup();
-        let worth = INSIDE_NAME * worth_among(inside.len());
+        let worth = INSIDE_NAME * worth_among(Field::File, inside.len());
         for file in inside.into_iter().filter(|file| named.binary_search(file).is_err()) {
             sheet.add_to_file(file, Signal::Path, worth);
         }
     }
     let in_folder = files_with(Field::Folder)?;
-    let worth = worth_among(in_folder.len());
+    let worth = worth_among(Field::Folder, in_folder.len());
     in_folder.into_iter().for_each(|file| sheet.add_to_file(file, Signal::Folder, worth));
     Ok(())
 }

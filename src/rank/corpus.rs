@@ -39,6 +39,8 @@ pub struct Statistics {
     pub body_terms: u64,
     /// How many files have each [`Field::Body`] term of [`super::lookups`].
     pub files_with: HashMap<String, u64>,
+    /// The same for [`Field::File`] and [`Field::Folder`].
+    pub paths_with: HashMap<(Field, String), u64>,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -161,7 +161,13 @@ fn a_few_files_are_ranked_by_what_is_rare_among_all() {
     assert!(lookups(&question).iter().any(|it| it.field == Field::Body && it.term == "stamp"));
     for (rare, common, best) in [("parcel", "stamp", "a.py"), ("stamp", "parcel", "b.py")] {
         let files_with = [(rare.into(), 2), (common.into(), 900)].into();
-        let mut corpus = Texts::among(Statistics { files: 1000, chunks: 5000, body_terms: 400_000, files_with });
+        let mut corpus = Texts::among(Statistics {
+            files: 1000,
+            chunks: 5000,
+            body_terms: 400_000,
+            files_with,
+            ..Statistics::default()
+        });
         for (path, text) in [("a.py", "print(parcel)"), ("b.py", "print(stamp)")] {
             let text = Masked::new(text);
             corpus.add(path, "", text.clone(), Analysis::of(path, &text, true));

@@ -1,5 +1,6 @@
 //! A question in two stages: the engine finds the best files, and the ranker chooses among their chunks.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -54,21 +55,19 @@ impl Files {
         limit: usize,
     ) -> Result<Shortlist> {
         let lookups = rank::lookups(question);
-        let counted = lookups.iter().filter(|it| matches!(it.field, Field::Body | Field::Symbol));
-        let counted: Vec<_> = counted.filter_map(|it| Some((it, term(it.field, &it.term)?))).collect();
+        let counted: Vec<_> = lookups.iter().filter_map(|it| Some((it, term(it.field, &it.term)?))).collect();
         let counts = self.reader.count(cx, counted.iter().map(|(_, term)| term.clone()).collect()).await?;
-        let count = |field, text: &str| {
-            let at = counted.iter().position(|(it, _)| it.field == field && it.term == text);
-            at.map_or(0, |at| counts[at])
-        };
+        let counts: HashMap<_, _> = counted.iter().map(|(it, _)| (it.field, it.term.clone())).zip(counts).collect();
         let Totals { documents, chunks, length } = self.reader.generations().iter().flatten().map(|it| it.totals).sum();
-        // A word of a path is taken to be as rare as it is in text, which saves counting it.
+        let count = |field, term: &String| counts.get(&(field, term.clone())).copied().unwrap_or(0).min(documents);
+        // A word that is common in text says little in a path, however few paths have it.
         let weight = |Lookup { field, term, weight }: &Lookup| {
-            let files = count(if *field == Field::Symbol { Field::Symbol } else { Field::Body }, term).min(documents);
+            let files = count(*field, term).max(if *field == Field::Symbol { 0 } else { count(Field::Body, term) });
             weight * ((documents as f32 + 11.0) / (files as f32 + 0.5)).ln()
         };
-        let terms = lookups.iter().filter_map(|it| Some((term(it.field, &it.term)?, weight(it) / UNIT)));
-        let mut terms: Vec<_> = terms.collect();
+        let is_held = |(it, _): &(&Lookup, String)| count(it.field, &it.term) > 0;
+        let mut terms: Vec<_> =
+            counted.into_iter().filter(is_held).map(|(it, term)| (term, weight(it) / UNIT)).collect();
 
         let folders = lookups.iter().filter(|it| it.field == Field::Folder);
         let folders: Vec<_> = folders.map(|it| (hash(it.field, &it.term), ABOUT * weight(it))).collect();
@@ -82,7 +81,7 @@ impl Files {
         let query = Query { terms, bonuses: bonuses.clone(), priors, only: under(filter), limit: limit + SPARE_FILES };
         let in_text = lookups.iter().filter(|it| it.field == Field::Body);
         let files_with = in_text.map(|it| (it.term.clone(), count(Field::Body, &it.term))).collect();
-        let statistics = Statistics { files: documents, chunks, body_terms: length, files_with };
+        let statistics = Statistics { files: documents, chunks, body_terms: length, files_with, paths_with: counts };
         Ok(Shortlist { files: self.reader.best(cx, query).await?, statistics, bonuses })
     }
 

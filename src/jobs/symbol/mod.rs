@@ -1,7 +1,9 @@
 //! Where a name is defined, and where it is used.
 
+mod in_company;
 mod reply;
 
+use in_company::Asked;
 pub use reply::{Definition, Reference, Reply, Start, by_words};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -24,6 +26,7 @@ const MAX_LIMIT: usize = 1000;
 #[serde(deny_unknown_fields)]
 #[schema(as = SymbolRequest, examples(json!({"repo": "pallets/flask", "name": "Flask.make_response"})))]
 pub struct Request {
+    /// One repository, or a pattern such as `acme/*`.
     pub repo: String,
     /// Such as pay, Cart.pay or Cart::pay.
     #[schema(min_length = 1, max_length = 400)]
@@ -63,8 +66,12 @@ impl Job for Request {
         let limit = within("`limit`", self.limit.unwrap_or(50), 1..=MAX_LIMIT)?;
         let (symbol, filter) = (Symbol::parse("`name`", &self.name)?, Filter::new(&self.paths, &[])?);
         let pages = Pages::of((Self::NAME, symbol.to_string(), &self.paths));
-        let cursor: Option<Position> = pages.position(self.cursor.as_deref())?;
         let mut reference = services.catalog.parse(&self.repo)?;
+        if let Some(repos) = reference.pattern() {
+            let (cursor, asked) = (pages.position(self.cursor.as_deref())?, Asked { symbol, filter, limit, pages });
+            return Box::pin(in_company::search(services, cx, repos, asked, cursor)).await;
+        }
+        let cursor: Option<Position> = pages.position(self.cursor.as_deref())?;
         if let (catalog::Reference::GitHub(Link { target, .. }), Some(cursor)) = (&mut reference, &cursor) {
             *target = Target::Ref(cursor.version.clone());
         }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::catalog::Origin;
+use crate::jobs::company::Coverage;
 use crate::report::{Code, Error, Gap, Reason, Report, Result};
 use crate::runtime::Usage;
 use crate::snapshot::{Unsearched, gap};
@@ -25,6 +26,9 @@ const SHORT_CONTEXT_BYTES: usize = 300;
 pub struct Reply {
     #[serde(flatten)]
     pub report: Report,
+    /// For a pattern.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<Coverage>,
     /// Source comes before tests.
     pub definitions: Vec<Definition>,
     /// The likeliest come first.
@@ -119,8 +123,8 @@ impl Reply {
         let report = Report { detail, ..Report::found(total + total_definitions > 0) };
         let unparsed = places.by_words.iter().map(|number| Ok(source(*number)?.0)).collect::<Result<Vec<_>>>()?;
         let (report, unrelated) = (by_words(&unparsed).add_to(report), places.unrelated);
-        let (next_cursor, usage) = Default::default();
-        Ok(Self { report, definitions, references, total, total_definitions, unrelated, next_cursor, usage })
+        let (coverage, next_cursor, usage) = Default::default();
+        Ok(Self { report, coverage, definitions, references, total, total_definitions, unrelated, next_cursor, usage })
     }
 }
 

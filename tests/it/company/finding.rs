@@ -10,6 +10,7 @@ on_both_engines!(
     a_question_is_answered_from_every_repository,
     copies_take_one_place_and_are_all_named,
     grep_finds_what_it_finds_in_each_repository,
+    a_name_is_followed_across_repositories,
     the_other_ways_in_take_patterns,
     meaning_finds_what_words_miss,
 );
@@ -116,6 +117,31 @@ async fn grep_finds_what_it_finds_in_each_repository(engine: Engine) {
     let missed = async || sluice.post("/v1/grep", json!({"repo": "acme/*", "pattern": "Gebühr"})).await.ok();
     eventually("the push is indexed", async || missed().await["reason"] == "not_utf8").await;
     assert!(missed().await["detail"].as_str().unwrap().contains("acme/odd/old.txt"));
+}
+
+async fn a_name_is_followed_across_repositories(engine: Engine) {
+    let github = acme().await;
+    github.push("acme/notes", &[("a.py", "# charge_card is slow\n"), ("b.md", "Call charge_card(card).\n")]);
+    let sluice = engine.indexed(&github, 4).await;
+    let page = async |cursor| {
+        sluice
+            .post("/v1/symbol", json!({"repo": "acme/*", "name": "charge_card", "limit": 1, "cursor": cursor}))
+            .await
+            .ok()
+    };
+    let first = page(Value::Null).await;
+    assert_eq!(
+        (&first["outcome"], &first["total"], &first["coverage"]["searched"]),
+        (&json!("ok"), &json!(2), &json!(4))
+    );
+    assert_eq!(places(&first["definitions"]), ["acme/billing pay/charge.py"]);
+    assert_eq!(first["definitions"][0]["commit"], github.edit("acme/billing", |repo| repo.refs["main"].clone()));
+    assert_eq!(
+        (places(&first["references"]), &first["references"][0]["within"]),
+        (vec!["acme/web till.py".into()], &json!("buy"))
+    );
+    let second = page(first["next_cursor"].clone()).await;
+    assert_eq!((&second["references"][0]["line"], &second["next_cursor"]), (&json!(1), &Value::Null));
 }
 
 async fn the_other_ways_in_take_patterns(engine: Engine) {

@@ -64,6 +64,7 @@ impl Request {
             (Company::open(services, searching, &[repos]).await?, self.pattern + &pattern.wide_letters());
         let Page { matches, total, next, cut } =
             search(services, searching, &company, (pattern, &filter), options, cursor).await?;
+        cx.repos.note(matches.iter().map(|(_, file, _)| &company.repos[file.collection as usize].full_name));
         let (repo, usage) = (repos.to_string(), cx.usage());
         let reply = move || {
             let detail = (total == 0).then(|| company.unmatched(&filter)).flatten();
