@@ -145,6 +145,7 @@ fn facts(context: &Context, reply: &Reply) -> String {
     let facts = [
         origin.or(context.repo).as_deref().map(safe_line),
         context.source.map(|source| source.to_string()),
+        context.state.map(|state| state.word().into()),
         context.cell.map(|cell| format!("cell {cell}")),
         Some(format!("score {score:.2}")),
         context.redacted.then(|| "credential masked".into()),

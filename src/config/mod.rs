@@ -172,7 +172,13 @@ pub struct GitHubApp {
     pub private_key: Secret,
 }
 
-section!(WatchSettings { poll_secs: u64 = 60, forks: bool = false, archived: bool = false, quota_share: f64 = 0.2 });
+section!(WatchSettings {
+    poll_secs: u64 = 60,
+    sweep_secs: u64 = 86_400,
+    forks: bool = false,
+    archived: bool = false,
+    quota_share: f64 = 0.2
+});
 
 section!(SnapshotSettings {
     max_concurrent: usize = 2,

@@ -18,6 +18,7 @@ mod repos;
 mod repository;
 mod search;
 mod thread;
+mod thread_feed;
 mod threads;
 mod transport;
 mod trees;
@@ -30,7 +31,8 @@ pub use listings::{ANY_OWNER, Listed};
 pub use proofs::{Content, Inspection, Proof, Proofs, REPOS_A_CALL};
 pub use repository::{Readable, Repository, Revision};
 pub use search::{CodeHit, Found, RepoHit, Scope, Search};
-pub use thread::{Post, Thread, ThreadKind, ThreadName};
+pub use thread::{Post, Thread, ThreadKind, ThreadName, ThreadState};
+pub use thread_feed::{Glance, Order, Page, Updated, WholeThread};
 pub use trees::TreeEntry;
 
 use crate::config::{Settings, SettingsError};
@@ -48,6 +50,7 @@ pub struct GitHub {
     pub commits: commits::Commits,
     pub archives: archive::Archives,
     pub threads: threads::Threads,
+    pub thread_feed: thread_feed::ThreadFeed,
     pub pulls: pull::Pulls,
     pub search: search::Searches,
     pub links: linked::Links,
@@ -68,6 +71,7 @@ impl GitHub {
             blobs: blobs::Blobs::new(&transport, settings, upstream),
             commits: commits::Commits::new(&transport, &repos),
             archives: archive::Archives::new(&transport, settings, upstream),
+            thread_feed: thread_feed::ThreadFeed::new(&transport),
             pulls: pull::Pulls::new(&transport, &repos, &threads),
             search: search::Searches::new(&transport, &repos, &threads),
             links: linked::Links::new(&transport, &repos, &threads),

@@ -1,6 +1,7 @@
 //! An issue, a pull request or a discussion, with its comments, whichever way GitHub sent it.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::link::RepoName;
 use super::repository::Visibility;
@@ -41,6 +42,14 @@ pub enum ThreadKind {
     Issue,
     PullRequest,
     Discussion,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ThreadState {
+    Open,
+    Closed,
+    Merged,
 }
 
 #[derive(Debug, Clone)]
@@ -121,6 +130,20 @@ pub struct RestPost {
 #[derive(Serialize, Deserialize)]
 pub struct Label {
     pub name: String,
+}
+
+impl ThreadKind {
+    pub const ALL: [Self; 3] = [Self::Issue, Self::PullRequest, Self::Discussion];
+}
+
+impl ThreadState {
+    pub fn of(is_open: bool) -> Self {
+        if is_open { Self::Open } else { Self::Closed }
+    }
+
+    pub fn word(self) -> &'static str {
+        ["open", "closed", "merged"][self as usize]
+    }
 }
 
 impl ThreadName {

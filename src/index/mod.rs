@@ -8,6 +8,7 @@ mod embedded;
 mod engine;
 mod generation;
 mod opensearch;
+mod threads;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -21,6 +22,7 @@ pub use generation::{Collection, Entry, Generation, Part, Totals, stamp};
 use opensearch::OpenSearch;
 use sha2::{Digest, Sha256};
 use strum::IntoEnumIterator;
+pub use threads::{FoundThreads, Standing, Sweep, ThreadDraft};
 
 use crate::config::{Settings, SettingsError};
 use crate::report::{Code, Error, Result};

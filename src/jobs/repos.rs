@@ -110,8 +110,9 @@ impl Item {
         let has_code = proofs.of(Content::Code) == Proof::Shown;
         let has_threads = Content::THREADS.iter().all(|content| proofs.of(*content) != Proof::Refused);
         let code_failure = repo.failure.as_ref().filter(|error| has_code || error.code == Code::PermissionDenied);
-        let failure = code_failure.or(repo.thread_failure.as_ref()).map(Gap::from);
-        let is_behind = is_overdue || (has_code && repo.behind_since.is_some());
+        let thread_failure = repo.thread_failure.as_ref().filter(|error| repo.threads.is_none() || !error.is_outage());
+        let failure = code_failure.or(thread_failure).map(Gap::from);
+        let is_behind = is_overdue || repo.thread_failure.is_some() || (has_code && repo.behind_since.is_some());
         let gap =
             failure.or_else(|| is_behind.then(|| Gap::new(Reason::Stale, "its newest changes may not be indexed yet")));
         Self {

@@ -20,7 +20,7 @@ use crate::runtime::telemetry::Metrics;
 use crate::runtime::{Cpu, Usage};
 use crate::snapshot::{Snapshots, Vectors};
 use crate::upstream::{DiskCache, Upstream};
-use crate::watch::{Background, Followers, Watcher};
+use crate::watch::{Background, Followers, Threads, Watcher};
 
 /// The part of the inbound gate that jobs which wait for a model may fill.
 const MODEL_SHARE: f64 = 0.5;
@@ -69,7 +69,8 @@ impl Services {
         let catalog = Catalog::new(&settings, &github, snapshots, &cpu)?;
         let background = Background::new(&settings.watch);
         let index = Index::new(&settings, &upstream, &cpu)?;
-        let followers = Followers { watched: catalog.watched.clone(), vectors: vectors.clone(), index: index.clone() };
+        let threads = Threads::new(&settings.watch, &github, &index, &catalog.watched, &background, &cpu);
+        let followers = Followers { threads, vectors: vectors.clone(), index: index.clone() };
         settings.auth.keys.iter().for_each(|key| metrics.count_usage(&key.name, 0, Usage::default()));
         Ok(Arc::new(Self {
             forecast: Forecast::new(inbound, &cpu, &github, llm.as_ref()),

@@ -23,6 +23,7 @@ mod score;
 mod select;
 mod sheet;
 mod texts;
+mod threads;
 mod vocabulary;
 mod wanted;
 mod weights;
@@ -39,6 +40,7 @@ pub use meaning::{Meaning, Spread, weakness};
 pub use question::Question;
 pub use select::{search, search_by_meaning};
 pub use texts::Texts;
+pub use threads::{Posts, threads, weighed_terms};
 pub use weights::Signal;
 
 use crate::text::Masked;

@@ -11,24 +11,27 @@ use crate::runtime::{Caller, Grant, RequestContext};
 const FIRST_SHARE: f64 = 0.8;
 /// Of `watch.quota_share`. The rest is left to polls, which keep questions free.
 const FETCHING_PART: f64 = 0.8;
+/// Less again, so that a sweep of threads leaves room for changes.
+const SWEEPING_PART: f64 = 0.5;
 
 /// Clones share everything. Past its share a call fails as `RateLimited`, with the time to wait.
 #[derive(Clone)]
 pub struct Background {
     polls: Arc<Grant>,
     changes: Arc<Grant>,
+    sweeps: Arc<Grant>,
     first: Arc<Grant>,
     is_first_done: Arc<AtomicBool>,
 }
 
 impl Background {
     pub fn new(&WatchSettings { quota_share, .. }: &WatchSettings) -> Self {
-        let [polls, changes] =
-            [1.0, FETCHING_PART].map(|part| Arc::new(Grant::background("(watch)", quota_share * part)));
+        let [polls, changes, sweeps] =
+            [1.0, FETCHING_PART, SWEEPING_PART].map(|part| Arc::new(Grant::background("(watch)", quota_share * part)));
         // On an account of its own, or what it spent would stop the polls for the rest of the hour.
         let first = Arc::new(Grant::background("(first indexing)", FIRST_SHARE - quota_share));
         let first = if first.share > changes.share { first } else { changes.clone() };
-        Self { polls, changes, first, is_first_done: Arc::default() }
+        Self { polls, changes, sweeps, first, is_first_done: Arc::default() }
     }
 
     /// For asking what has moved.
@@ -39,6 +42,11 @@ impl Background {
     /// For fetching what has moved.
     pub fn change(&self, limit: Duration) -> RequestContext {
         context(&self.changes, limit)
+    }
+
+    /// For reading again what is not known to have moved.
+    pub fn sweep(&self, limit: Duration) -> RequestContext {
+        context(&self.sweeps, limit)
     }
 
     /// For fetching what was never indexed.

@@ -6,14 +6,15 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{Watched, WatchedRepo};
+use super::Threads;
+use crate::catalog::WatchedRepo;
 use crate::index::{Index, Update};
 use crate::report::Result;
 use crate::runtime::RequestContext;
 use crate::snapshot::{Snapshot, Vectors};
 
 pub struct Followers {
-    pub watched: Watched,
+    pub threads: Arc<Threads>,
     pub vectors: Option<Vectors>,
     pub index: Index,
 }
@@ -44,18 +45,18 @@ impl Followers {
     }
 
     /// The ids of those whose threads have moved. One replica asks, after its poll, and all hear of it.
-    pub(super) async fn find_moved_threads(&self, _: &RequestContext, _: &[Arc<WatchedRepo>]) -> Vec<u64> {
-        Vec::new()
+    pub(super) async fn find_moved_threads(&self, cx: &RequestContext, repos: &[Arc<WatchedRepo>]) -> Vec<u64> {
+        self.threads.find_moved(cx, repos).await
     }
 
-    /// Its threads may have moved: this one, or any. It is also how a repository is first heard of. It
-    /// must not wait, and leads to [`Watched::note_threads`].
-    pub(super) fn threads_moved(&self, repo: &Arc<WatchedRepo>, _number: Option<u64>) {
-        self.watched.note_threads(repo.id, Ok(0));
+    /// Its threads may have moved: this one, or any. It does not wait.
+    pub(super) fn threads_moved(&self, repo: &WatchedRepo, number: Option<u64>) {
+        self.threads.moved(repo.id, number);
     }
 
     /// It was deleted, hidden from the service or taken out of `repos`. No caller gets it any more.
     pub(super) async fn gone(&self, cx: &RequestContext, id: u64) -> Result<()> {
+        self.threads.let_go(id).await;
         if let Some(vectors) = &self.vectors {
             vectors.forget(cx, id).await?;
         }

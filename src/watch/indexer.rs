@@ -59,7 +59,7 @@ impl Inner {
                         self.note_failure(&repo, error);
                     }
                     if is_new {
-                        self.followers.threads_moved(&repo, None);
+                        self.followers.threads.heard_of(&repo);
                     }
                 }
             }

@@ -15,6 +15,7 @@ mod schedule;
 mod shared;
 mod status;
 mod survey;
+mod threads;
 mod upkeep;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -24,6 +25,7 @@ use std::time::Duration;
 pub use background::Background;
 pub use followers::Followers;
 pub use hints::{Hint, News};
+pub use threads::Threads;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 

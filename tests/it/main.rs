@@ -70,6 +70,7 @@ mod snapshots;
 mod steering;
 mod terminal;
 mod text;
+mod threads;
 mod unsearched;
 mod watching;
 mod ways_in;

@@ -146,11 +146,11 @@ async fn a_failing_listing_drops_nothing_and_what_is_served_meanwhile_says_so() 
     github.make_private("acme/vault", &[SERVICE_TOKEN]);
     let sluice = watch(&github, &[("github.freshness_secs", "1")]).await;
     github.fail("/", usize::MAX, Fault::Status(502));
+    eventually("it is behind", async || sluice.metric("sluice_watch_behind_seconds{step=\"poll\"}").await >= 3.0).await;
     eventually("polls are missed", async || states(&sluice).await == ["acme/shop ready stale"]).await;
     assert_eq!(list(&sluice, &[]).await["reason"], "stale");
     assert_eq!(sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.ok()["reason"], "stale");
     assert_eq!(sluice.post("/v1/tree", json!({"repo": "acme/vault"})).await.status, 502);
-    assert!(sluice.metric("sluice_watch_behind_seconds{step=\"poll\"}").await >= 3.0);
 
     github.take_calls();
     github.mend();

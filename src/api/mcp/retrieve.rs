@@ -132,7 +132,8 @@ fn heading(context: &Context, part: Option<&Context>) -> String {
     });
     let signals: String = context.signals.iter().map(|(name, value)| format!(", {name} {value:.2}")).collect();
     let (excerpt, marks) = (excerpt.unwrap_or_default(), marks(context.is_redacted(), context.lossy));
-    format!("## {} (score {:.2}{signals}{excerpt}){marks}", name(context), context.score)
+    let state = context.state().map(|state| format!("{}, ", state.word())).unwrap_or_default();
+    format!("## {} ({state}score {:.2}{signals}{excerpt}){marks}", name(context), context.score)
 }
 
 fn pointer(question: &Question, context: &Context) -> String {

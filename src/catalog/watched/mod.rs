@@ -64,13 +64,14 @@ impl Watched {
         self.table.subscribe()
     }
 
-    /// Says that all of a repository's threads are indexed, and how many, or why they cannot be.
-    pub fn note_threads(&self, id: u64, indexed: Result<usize>) {
-        let note = |repo: &mut WatchedRepo| match indexed {
-            Ok(count) => (repo.threads, repo.thread_failure) = (Some(count), None),
-            Err(error) => repo.thread_failure = Some(error),
-        };
-        self.change(|table| table.update(id, note));
+    /// Sets a repository's `threads` or `thread_failure`. Nobody is woken if they stay as they are.
+    pub fn note_threads(&self, id: u64, note: impl FnOnce(&mut WatchedRepo)) {
+        self.table.send_if_modified(|table| {
+            let noted = |table: &Table| table.get(id).map(|repo| (repo.threads, repo.thread_failure.clone()));
+            let before = noted(table);
+            table.update(id, note);
+            noted(table) != before
+        });
     }
 
     /// A repository that the caller has named, if it is watched, with what they may read of it: only what is `Shown`. It
@@ -79,7 +80,14 @@ impl Watched {
         if let Some(known) = self.vouched_for(cx, name) {
             return Ok(Some(known));
         }
-        let repo = self.github.repos.get(cx, name).await?;
+        let repo = match self.github.repos.get(cx, name).await {
+            Err(error) if error.is_outage() => {
+                let repo = self.table().named(name.as_str()).cloned();
+                let repo = repo.filter(|repo| self.was_public(repo) && cx.caller.may_see(&repo.full_name, false));
+                return repo.map(|repo| Some((repo, Proofs::PUBLIC))).ok_or(error);
+            }
+            repo => repo?,
+        };
         let Some(watched) = self.table().get(repo.id).cloned() else { return Ok(None) };
         let proofs = match repo.private {
             true => self.github.inspector.one(cx, &Listed { repo, ..watched.facts.listed.clone() }).await?,

@@ -98,7 +98,8 @@ impl WatchedRepo {
     }
 
     pub fn state(&self) -> State {
-        match (&self.failure, &self.thread_failure) {
+        // A spent quota or a failing GitHub only delays its threads.
+        match (&self.failure, self.thread_failure.as_ref().filter(|error| !error.is_outage())) {
             (None, None) if self.commit.is_some() && self.threads.is_some() => State::Ready,
             (None, None) => State::Indexing,
             _ => State::Failed,
@@ -110,7 +111,7 @@ impl WatchedRepo {
     }
 
     /// What a search of the index would miss here.
-    pub(super) fn gap(&self, content: Content) -> Option<Gap> {
+    pub fn gap(&self, content: Content) -> Option<Gap> {
         let (name, is_code) = (&self.full_name, content == Content::Code);
         let gap = match (self.is_indexed(content), if is_code { &self.failure } else { &self.thread_failure }) {
             (false, Some(error)) => Gap::from(error),

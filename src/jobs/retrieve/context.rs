@@ -7,6 +7,7 @@ use utoipa::{PartialSchema, ToSchema};
 use super::Source;
 use super::flat::{self, Flat, Place, Signals};
 use crate::catalog::Origin;
+use crate::github::ThreadState;
 use crate::rank::{Hit, Question, best_lines};
 use crate::text::{Masked, tokens};
 
@@ -29,8 +30,8 @@ pub struct Context {
 pub enum Kind {
     /// Lines of a file, and the other places that have the same lines.
     Code { source: Source, place: Place, copies: Vec<Place> },
-    /// A part of an issue, of a repository's README or of a web page.
-    Passage { source: Source, title: Masked, url: String, repo: Option<String> },
+    /// A part of a thread, of a repository's README or of a web page.
+    Passage { source: Source, title: Masked, url: String, repo: Option<String>, state: Option<ThreadState> },
     /// A caller's own, with whatever they said of it.
     Own(Box<Flat>),
 }
@@ -38,6 +39,12 @@ pub enum Kind {
 impl Context {
     pub fn code(source: Source, origin: &Origin, hit: Hit) -> Self {
         Self::new(Kind::Code { source, place: Place::new(origin, &hit.path, &hit), copies: Vec::new() }, hit)
+    }
+
+    /// `url` is that of the post.
+    pub fn in_thread(repo: &str, title: &Masked, state: ThreadState, url: String, hit: Hit) -> Self {
+        let (title, repo) = (title.clone(), Some(repo.into()));
+        Self::new(Kind::Passage { source: Source::Issues, title, url, repo, state: Some(state) }, hit)
     }
 
     pub fn new(kind: Kind, Hit { text, score, lossy, signals, .. }: Hit) -> Self {
@@ -105,6 +112,11 @@ impl Context {
         }
     }
 
+    /// For a thread.
+    pub fn state(&self) -> Option<ThreadState> {
+        if let Kind::Passage { state, .. } = self.kind { state } else { None }
+    }
+
     pub fn is_redacted(&self) -> bool {
         self.text.is_redacted() || matches!(&self.kind, Kind::Passage { title, .. } if title.is_redacted())
     }
@@ -124,7 +136,9 @@ impl Context {
     pub fn label(&self) -> Masked {
         let parts = match &self.kind {
             Kind::Code { place, .. } => [Some(place.repo.as_str()), Some(place.path.as_str()), None],
-            Kind::Passage { title, repo, .. } => [repo.as_deref(), None, Some(title.as_str())],
+            Kind::Passage { title, repo, state, .. } => {
+                [repo.as_deref(), state.map(ThreadState::word), Some(title.as_str())]
+            }
             Kind::Own(given) => [given.repo.as_deref(), given.path.as_deref(), given.title.as_deref()],
         };
         let label = parts.into_iter().flatten().collect::<Vec<_>>().join(" ");
@@ -176,8 +190,8 @@ impl From<Context> for Flat {
                 let (source, repo, path, start_line) = (Some(source), Some(repo), Some(path), Some(start_line));
                 Self { source, score, url, repo, commit, path, start_line, end_line, cell, copies, ..Self::default() }
             }
-            Kind::Passage { source, title, url, repo } => {
-                Self { source: Some(source), score, url: Some(url), title: Some(title), repo, ..Self::default() }
+            Kind::Passage { source, title, url, repo, state } => {
+                Self { source: Some(source), score, url: Some(url), title: Some(title), repo, state, ..Self::default() }
             }
             Kind::Own(given) => *given,
         };
@@ -204,13 +218,15 @@ fn retrieved_kind(given: &Flat, text: &str) -> Option<Kind> {
     let Flat { url, title, repo, commit, path, start_line, end_line, cell, copies, .. } = given.clone();
     let (source, _) = given.source.zip(given.score).filter(|_| given.doc_id.is_none() && given.metadata.is_none())?;
     match (title, start_line) {
-        (None, Some(start_line)) if end_line == Some(last_line(start_line, text)) => Some(Kind::Code {
-            source,
-            place: Place { repo: repo?, commit, path: path?, start_line, cell, url },
-            copies,
-        }),
+        (None, Some(start_line)) if given.state.is_none() && end_line == Some(last_line(start_line, text)) => {
+            Some(Kind::Code {
+                source,
+                place: Place { repo: repo?, commit, path: path?, start_line, cell, url },
+                copies,
+            })
+        }
         (Some(title), None) if commit.or(path).is_none() && end_line.or(cell).is_none() && copies.is_empty() => {
-            Some(Kind::Passage { source, title, url: url?, repo })
+            Some(Kind::Passage { source, title, url: url?, repo, state: given.state })
         }
         _ => None,
     }

@@ -10,6 +10,7 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::Source;
 use crate::catalog::Origin;
+use crate::github::ThreadState;
 use crate::rank::Hit;
 use crate::text::Masked;
 
@@ -30,6 +31,9 @@ pub struct Flat {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub title: Option<Masked>,
+    /// Of an issue, a pull request or a discussion.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<ThreadState>,
     pub repo: Option<String>,
     pub commit: Option<String>,
     pub path: Option<String>,

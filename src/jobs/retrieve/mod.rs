@@ -8,6 +8,7 @@ mod flat;
 mod gathered;
 mod in_company;
 mod in_snapshot;
+mod issues;
 mod meaning;
 mod names;
 mod pack;
@@ -20,6 +21,7 @@ mod reply;
 mod request;
 mod rerank;
 mod sources;
+mod watched_threads;
 mod web;
 
 pub use context::{Context, Kind};

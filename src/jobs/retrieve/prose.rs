@@ -1,4 +1,4 @@
-//! The `issues` and `repos` sources: GitHub finds the pages, and Sluice picks the best passage of each.
+//! The `repos` source, and pages of any kind: a search finds them, and Sluice picks the best passage of each.
 
 use futures::future::join_all;
 
@@ -12,8 +12,6 @@ use crate::text::Masked;
 
 /// A long page's point comes early.
 const MAX_PAGE_BYTES: usize = 64 << 10;
-/// GitHub may have found a thread by a comment that follows a pasted log. One post can fill a page.
-const MAX_THREAD_BYTES: usize = 4 * MAX_PAGE_BYTES;
 
 pub struct Page {
     pub title: String,
@@ -22,43 +20,8 @@ pub struct Page {
     pub repo: Option<String>,
 }
 
-pub async fn issues(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
-    if !plan.repos.is_empty() {
-        return in_scope(services, cx, plan, |repos| issues_in(services, cx, plan, plan.terms.issues.clone(), repos))
-            .await;
-    }
-    let (projects, words) = (&plan.projects, &plan.terms.issues);
-    let public: Vec<_> = projects.found.iter().filter(|it| !it.is_private).map(|it| it.repo.clone()).collect();
-    let mut parts = Vec::new();
-    if !public.is_empty() {
-        let inside = issues_in(services, cx, plan, projects.without_names(words), public.clone()).await?;
-        parts.push(Gathered { projects: public, ..inside });
-    }
-    if parts.iter().all(|part| part.contexts.is_empty()) {
-        parts.push(Gathered::unless_fatal(issues_in(services, cx, plan, projects.with_a_name(words), vec![]).await)?);
-    }
-    Ok(Gathered::combine(parts))
-}
-
 pub async fn repositories(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
     in_scope(services, cx, plan, |repos| repositories_in(services, cx, plan, repos)).await
-}
-
-async fn issues_in(
-    services: &Services,
-    cx: &RequestContext,
-    plan: &Plan,
-    words: Vec<Vec<String>>,
-    repos: Vec<String>,
-) -> Result<Gathered> {
-    let Found { hits, gaps, asked } = services.github.search.issues(cx, &plan.searches(&words, &repos)?).await?;
-    let pages = hits.into_iter().map(|thread| Page {
-        text: thread.text(),
-        title: thread.title,
-        url: thread.opening.url,
-        repo: Some(thread.repo),
-    });
-    Ok(Gathered { searches: asked, ..best_passages(services, cx, plan, Source::Issues, pages.collect(), gaps).await? })
 }
 
 async fn repositories_in(
@@ -92,7 +55,7 @@ async fn in_scope<F: Future<Output = Result<Gathered>>>(
 ) -> Result<Gathered> {
     let checks: Vec<_> = plan.links().map(|link| services.github.repos.get(cx, &link.repo)).collect();
     if checks.is_empty() && !plan.repos.is_empty() {
-        return Err(Error::invalid("a local folder has only the `code` source"));
+        return Err(Error::invalid("a local folder has only the `code` source, and a pattern that and `issues`"));
     }
     let (mut repos, mut parts) = (Vec::new(), Vec::new());
     for (link, checked) in plan.links().zip(join_all(checks).await) {
@@ -119,17 +82,19 @@ pub async fn best_passages(
 ) -> Result<Gathered> {
     let (question, count) = (plan.question.clone(), plan.candidates());
     let rank = move || {
-        let max_bytes = if source == Source::Issues { MAX_THREAD_BYTES } else { MAX_PAGE_BYTES };
-        let prose: Vec<_> = pages.iter().map(|page| opening(page, max_bytes)).collect();
+        let prose: Vec<_> = pages.iter().map(opening).collect();
         let contexts = rank::prose(&question, &prose, count).into_iter().map(|(index, hit)| {
             let Page { title, url, repo, .. } = &pages[index];
-            Context::new(Kind::Passage { source, title: Masked::new(title), url: url.clone(), repo: repo.clone() }, hit)
+            Context::new(
+                Kind::Passage { source, title: Masked::new(title), url: url.clone(), repo: repo.clone(), state: None },
+                hit,
+            )
         });
         contexts.collect()
     };
     Ok(Gathered { contexts: services.cpu.run(cx, rank).await?, gaps, ..Gathered::default() })
 }
 
-fn opening(Page { title, text, .. }: &Page, max_bytes: usize) -> Prose {
-    Prose { title: title.clone(), text: text[..text.floor_char_boundary(max_bytes)].into() }
+fn opening(Page { title, text, .. }: &Page) -> Prose {
+    Prose { title: title.clone(), text: text[..text.floor_char_boundary(MAX_PAGE_BYTES)].into() }
 }

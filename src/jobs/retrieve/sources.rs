@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures::future::try_join_all;
 
 use super::{
-    Context, Gathered, Plan, Source, SourceReport, code, gathered, meaning, pack, projects, prose, rerank, web,
+    Context, Gathered, Plan, Source, SourceReport, code, gathered, issues, meaning, pack, projects, prose, rerank, web,
 };
 use crate::jobs::Services;
 use crate::report::{Gap, Outcome, Reason, Report, Result};
@@ -75,7 +75,7 @@ async fn ask(services: &Services, cx: &RequestContext, plan: &Plan, source: Sour
             };
             Ok(meaning::add(services, cx, plan, by_words).await)
         }
-        Source::Issues => prose::issues(services, cx, plan).await,
+        Source::Issues => issues::search(services, cx, plan).await,
         Source::Repos => prose::repositories(services, cx, plan).await,
         Source::Web => web::search(services, cx, plan).await,
     }

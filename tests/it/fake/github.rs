@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use sluice::internal::blob_sha;
 
 use super::world::{Repo, files};
-use super::{github_routes, listings};
+use super::{github_routes, listings, threads};
 
 #[derive(Clone)]
 pub struct FakeGitHub {
@@ -31,6 +31,8 @@ pub struct World {
     pub latency: Duration,
     /// Calls allowed to each token, by bucket. Others are not metered.
     pub quota: HashMap<&'static str, u64>,
+    /// A larger page of threads times out.
+    pub heaviest_page: Option<usize>,
     pub refusals: usize,
     pub peak_concurrency: usize,
     in_flight: usize,
@@ -155,6 +157,7 @@ impl World {
             complaint(403, "API rate limit exceeded")
         } else {
             let found = self.routes.iter().find_map(|route| route(self, call));
+            let found = found.or_else(|| threads::route(self, call));
             let found = found.or_else(|| listings::route(self, call)).or_else(|| github_routes::route(self, call));
             found.unwrap_or_else(|| complaint(404, "Not Found"))
         };

@@ -70,6 +70,7 @@ fn inspect(world: &World, call: &Call, query: &str) -> Value {
             json!({field: match alias {
                 "code" => json!(repo.commit("HEAD").map(|(sha, _)| json!({"target": {"oid": sha}}))),
                 "issues" if !repo.issues.is_empty() => json!({"nodes": [{"number": 1}]}),
+                _ if repo.threads.values().any(|thread| thread.kind == field) => json!({"nodes": [{"number": 2}]}),
                 _ => json!({"nodes": []}),
             }})
         };

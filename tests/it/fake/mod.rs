@@ -5,6 +5,7 @@ mod github_routes;
 mod listings;
 pub mod model;
 pub mod pulls;
+pub mod threads;
 pub mod web;
 pub mod world;
 

@@ -31,6 +31,8 @@ pub struct Repo {
     pub refs: BTreeMap<String, String>,
     pub commits: BTreeMap<String, Files>,
     pub issues: Vec<Issue>,
+    /// By number. Only the index of threads sees these.
+    pub threads: BTreeMap<usize, super::threads::Thread>,
     /// What archives have in place of these paths, as `.gitattributes` can make them.
     pub exported: BTreeMap<String, Option<File>>,
 }

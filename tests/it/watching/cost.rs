@@ -62,7 +62,8 @@ async fn background_work_keeps_to_its_share_of_the_quota() {
     let github = shop().await;
     (0..20).for_each(|n| drop(add(&github, &format!("many/r{n}"))));
     github.world().quota.insert("core", 30);
-    let sluice = Sluice::start(&github, &[&WATCHING[..], &[("repos", "many/*")]].concat()).await;
+    let sluice =
+        Sluice::start(&github, &[&WATCHING[..], &[("repos", "many/*"), ("watch.poll_secs", "3600")]].concat()).await;
     let spent = || github.count("/repos/");
     eventually("the first indexing has had its part", async || spent() >= 18).await;
     sluice.until_idle().await;

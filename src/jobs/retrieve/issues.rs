@@ -1,0 +1,119 @@
+//! The `issues` source: the index of threads for watched repositories, and GitHub's search for all others.
+
+use futures::future::{join, join_all};
+
+use super::projects::Project;
+use super::watched_threads::Places;
+use super::{Context, Gathered, Plan};
+use crate::catalog::{Located, Origin, Reference};
+use crate::github::{Found, RepoName, Thread, ThreadState};
+use crate::jobs::Services;
+use crate::rank::{self, Posts};
+use crate::report::{Error, Result};
+use crate::runtime::RequestContext;
+use crate::text::Masked;
+
+pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
+    if plan.repos.is_empty() {
+        return everywhere(services, cx, plan).await;
+    }
+    let places = plan.repos.iter().map(|reference| async move {
+        let (name, places) = match reference {
+            Reference::GitHub(link) => (link.repo.to_string(), Places::named(services, cx, &link.repo).await),
+            Reference::Pattern(pattern) => (pattern.to_string(), Places::matching(services, cx, pattern).await),
+            Reference::Local(_) => return None,
+        };
+        Some((name, places))
+    });
+    let (mut all, mut parts) = (None::<Places>, Vec::new());
+    for (name, places) in join_all(places.collect::<Vec<_>>()).await.into_iter().flatten() {
+        match places {
+            Ok(places) => all.get_or_insert_default().add(places),
+            Err(error) => parts.push(Gathered::of_repo(&name, Err(error))?),
+        }
+    }
+    match all {
+        Some(places) => parts.push(in_places(services, cx, plan, &plan.terms.issues, places).await?),
+        None if parts.is_empty() => return Err(Error::invalid("a local folder has only the `code` source")),
+        None => {}
+    }
+    Ok(Gathered::combine(parts))
+}
+
+/// The projects that the question names come first, and the rest of GitHub only if they have nothing.
+async fn everywhere(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
+    let (projects, words, mut places) = (&plan.projects, &plan.terms.issues, Places::default());
+    let mut searched = Vec::new();
+    for project in &projects.found {
+        let its = of_project(services, cx, project).await;
+        searched.extend((!its.is_empty()).then(|| project.repo.clone()));
+        places.add(its);
+    }
+    let mut parts = Vec::new();
+    if !places.is_empty() {
+        let inside = in_places(services, cx, plan, &projects.without_names(words), places).await?;
+        parts.push(Gathered { projects: searched, ..inside });
+    }
+    if parts.iter().all(|part| part.contexts.is_empty() && part.failure.is_none()) {
+        parts.push(Gathered::unless_fatal(on_github(services, cx, plan, &projects.with_a_name(words), &[]).await)?);
+    }
+    Ok(Gathered::combine(parts))
+}
+
+/// Nobody wrote a private project's full name, so it goes into no search.
+async fn of_project(services: &Services, cx: &RequestContext, project: &Project) -> Places {
+    let is_watched = matches!(&project.held, Some(Located { origin: Origin::GitHub { repo, .. }, .. })
+        if services.catalog.watched.table().get(repo.id).is_some());
+    let mut places = Places::on_github(&project.repo);
+    if let Some(name) = RepoName::parse(&project.repo).filter(|_| is_watched) {
+        places = Places::named(services, cx, &name).await.unwrap_or(places);
+    }
+    if project.is_private { places.only_indexed() } else { places }
+}
+
+async fn in_places(
+    services: &Services,
+    cx: &RequestContext,
+    plan: &Plan,
+    words: &[Vec<String>],
+    places: Places,
+) -> Result<Gathered> {
+    // With no repository, the search would be of all GitHub.
+    let search = |repos: Vec<String>| async move {
+        if repos.is_empty() {
+            None
+        } else {
+            Some(Gathered::unless_fatal(on_github(services, cx, plan, words, &repos).await))
+        }
+    };
+    let unindexed = places.unindexed.clone();
+    let (elsewhere, (indexed, left)) = join(search(unindexed), places.search(services, cx, plan)).await;
+    let parts = [indexed.map(Ok), elsewhere, search(left).await];
+    Ok(Gathered::combine(parts.into_iter().flatten().collect::<Result<_>>()?))
+}
+
+async fn on_github(
+    services: &Services,
+    cx: &RequestContext,
+    plan: &Plan,
+    words: &[Vec<String>],
+    repos: &[String],
+) -> Result<Gathered> {
+    let Found { hits, gaps, asked } = services.github.search.issues(cx, &plan.searches(words, repos)?).await?;
+    let (question, count) = (plan.question.clone(), plan.candidates());
+    let rank = move || {
+        let posts: Vec<_> = hits.iter().map(posts).collect();
+        let contexts = rank::threads(&question, &posts, None, count).into_iter().filter_map(|(index, post, hit)| {
+            let (thread, title) = (&hits[index], &posts[index].title);
+            let url = thread.posts().nth(post)?.url.clone();
+            Some(Context::in_thread(&thread.repo, title, ThreadState::of(thread.is_open), url, hit))
+        });
+        contexts.collect()
+    };
+    Ok(Gathered { contexts: services.cpu.run(cx, rank).await?, gaps, searches: asked, ..Gathered::default() })
+}
+
+fn posts(Thread { title, opening, comments, .. }: &Thread) -> Posts {
+    let posts = [format!("{title}\n\n{}", opening.body)].into_iter().chain(comments.iter().map(|it| it.body.clone()));
+    Posts { title: Masked::new(title), posts: posts.map(Masked::new).collect() }
+}

@@ -1,0 +1,132 @@
+//! How the index of threads is filled, and kept up to date.
+
+use jiff::Timestamp;
+use serde_json::json;
+use tempfile::TempDir;
+
+use super::{ask, put};
+use crate::fake::github::{FakeGitHub, complaint};
+use crate::fake::threads::Thread;
+use crate::harness::{Sluice, each, eventually, shop};
+use crate::watching::webhooks::{BY_EVENTS, about_shop, deliver};
+use crate::watching::{WATCHING, add, list, until_indexed, watch};
+
+async fn until_found(sluice: &Sluice, repo: &str, query: &str, titles: &[&str]) {
+    let is_so = async || each(&ask(sluice, &[], repo, query).await["contexts"], "title") == titles;
+    eventually(&format!("{query} finds {titles:?}"), is_so).await;
+}
+
+fn change(github: &FakeGitHub, number: usize, change: impl FnOnce(&mut Thread)) {
+    github.edit("acme/shop", |repo| change(repo.threads.get_mut(&number).unwrap()));
+}
+
+/// The names of the queries for threads since the last look, with the cursor of each that has one.
+fn queries(github: &FakeGitHub) -> Vec<String> {
+    let queries = github.take_calls().into_iter().filter_map(|call| {
+        let name = call.body["query"].as_str()?.strip_prefix("query ")?.split('(').next()?;
+        name.contains("Thread").then(|| format!("{name}{}", call.body["variables"]["a0"].as_str().unwrap_or_default()))
+    });
+    queries.collect()
+}
+
+#[tokio::test]
+async fn a_poll_brings_changes_and_an_idle_one_takes_one_call_for_an_owner() {
+    for (others, idle) in [(0, "ThreadGlances"), (34, "UpdatedThreads")] {
+        let github = shop().await;
+        // They are empty, so that the test builds nothing.
+        (0..others).for_each(|n| github.edit(&format!("acme/r{n}"), |_| ()));
+        (2..150).for_each(|n| put(&github, "acme/shop", n, Thread::new("discussions", "Old", &[])));
+        let sluice = watch(&github, &[]).await;
+        let updated = Timestamp::now() - jiff::SignedDuration::from_secs(10);
+        put(&github, "acme/shop", 200, Thread { updated, ..Thread::new("pullRequests", "Moor it", &[]) });
+        change(&github, 70, |thread| (thread.title, thread.updated) = ("Zeppelin".into(), updated));
+        until_found(&sluice, "acme/shop", "zeppelin", &["Zeppelin"]).await;
+        until_found(&sluice, "acme/shop", "moor", &["Moor it"]).await;
+
+        let polls = async |count| {
+            github.take_calls();
+            eventually("it has polled", async || github.count("/orgs/") >= count).await;
+            queries(&github)
+        };
+        polls(2).await;
+        let made = polls(3).await;
+        assert!((2..=4).contains(&made.len()) && made.iter().all(|query| query == idle), "{made:?}");
+    }
+}
+
+#[tokio::test]
+async fn an_event_brings_what_no_time_tells_of() {
+    let github = shop().await;
+    put(&github, "acme/shop", 2, Thread::new("issues", "Airship", &["zeppelin"]));
+    let sluice = watch(&github, &BY_EVENTS).await;
+    let tell = async |number: usize| {
+        let mut payload = about_shop("edited");
+        payload["issue"] = json!({"number": number, "title": "zanzibar"});
+        deliver(&sluice, "issue_comment", payload).await;
+    };
+    change(&github, 2, |thread| thread.comments.clear());
+    tell(2).await;
+    until_found(&sluice, "acme/shop", "zeppelin", &[]).await;
+    put(&github, "acme/shop", 3, Thread { updated: Timestamp::now(), ..Thread::new("issues", "Balloon", &[]) });
+    github.edit("acme/shop", |repo| repo.threads.remove(&2));
+    for number in [2, 3, 2, 999] {
+        tell(number).await;
+    }
+    until_found(&sluice, "acme/shop", "airship balloon zanzibar", &["Balloon"]).await;
+    eventually("it is counted", async || list(&sluice, &[]).await["repos"][0]["threads"] == 2).await;
+}
+
+#[tokio::test]
+async fn a_sweep_finds_edits_deletions_and_transfers() {
+    let github = shop().await;
+    add(&github, "acme/store");
+    (2..80).for_each(|n| put(&github, "acme/shop", n, Thread::new("issues", &format!("Case k{n}"), &[])));
+    let sluice = watch(&github, &[&BY_EVENTS[..], &[("watch.sweep_secs", "1")]].concat()).await;
+    change(&github, 5, |thread| thread.comments.push("zeppelin".into()));
+    let moved = github.edit("acme/shop", |repo| repo.threads.remove(&6).and(repo.threads.remove(&60)).unwrap());
+    put(&github, "acme/store", 1, moved);
+    until_found(&sluice, "acme/shop", "zeppelin k6 k60", &["Case k5"]).await;
+    until_found(&sluice, "acme/store", "k60", &["Case k60"]).await;
+}
+
+#[tokio::test]
+async fn a_first_load_shrinks_its_pages_and_goes_on_after_a_kill() {
+    let (github, cache) = (shop().await, TempDir::new().unwrap());
+    (2..=300).for_each(|n| put(&github, "acme/shop", n, Thread::new("issues", &format!("Case k{n}"), &[])));
+    github.world().heaviest_page = Some(20);
+    github.route_first(|world, call| {
+        let after: usize = call.body["variables"]["a0"].as_str()?.parse().ok()?;
+        (after > 100 && world.heaviest_page.is_some()).then(|| complaint(500, "Not yet"))
+    });
+    let settings = [&WATCHING[..], &[("cache.dir", cache.path().to_str().unwrap())]].concat();
+    let mut sluice = Sluice::spawn(&github, &settings).await;
+    let cursor = |query: &String| query.strip_prefix("ThreadPage").map(|after| after.parse::<usize>().unwrap_or(0));
+    let is_past = |after: &str| after.parse::<usize>().unwrap() > 100;
+    let stuck =
+        || github.world().calls.iter().filter(|it| it.body["variables"]["a0"].as_str().is_some_and(is_past)).count();
+    // More than one call's retries, so the turn that got there has ended.
+    eventually("it has read a part", async || stuck() > 5).await;
+    sluice.signal("KILL").await;
+    sluice.exit_code().await;
+
+    github.world().heaviest_page = None;
+    github.take_calls();
+    let sluice = Sluice::spawn(&github, &settings).await;
+    until_indexed(&sluice).await;
+    assert_eq!(list(&sluice, &[]).await["repos"][0]["threads"], 300);
+    assert!(queries(&github).iter().filter_map(cursor).min() > Some(100));
+}
+
+#[tokio::test]
+async fn a_first_load_keeps_to_its_share_and_is_no_failure_for_that() {
+    let github = shop().await;
+    (2..1300).for_each(|n| put(&github, "acme/shop", n, Thread::new("issues", "Case", &[])));
+    github.world().quota.insert("graphql", 30);
+    let sluice = Sluice::start(&github, &[&WATCHING[..], &BY_EVENTS].concat()).await;
+    let pages = || github.world().calls.iter().filter(|call| call.body.to_string().contains("ThreadPage")).count();
+    eventually("it has had its share", async || pages() >= 18).await;
+    crate::watching::until_states(&sluice, &["acme/shop indexing rate_limited"]).await;
+    sluice.until_idle().await;
+    assert_eq!(pages(), 18);
+    assert_eq!(ask(&sluice, &[], "acme/shop", "coupon").await["outcome"], "ok");
+}
