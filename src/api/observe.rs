@@ -17,7 +17,7 @@ use tracing::field::Empty;
 
 use super::health::Closing;
 use crate::jobs::Services;
-use crate::report::Error;
+use crate::report::{Code, Error};
 use crate::runtime::telemetry::Trace;
 
 pub const REQUEST_ID: &str = "x-request-id";
@@ -62,9 +62,11 @@ pub async fn record(
     let mut response = next.run(request).await;
     let (status, elapsed) = (response.status(), started.elapsed());
     services.metrics.request_duration.with_label_values(&[&route, status.as_str()]).observe(elapsed.as_secs_f64());
-    let code = response.extensions().get::<Error>().map(|error| tracing::field::display(error.code));
+    let code = response.extensions().get::<Error>().map(|error| error.code);
+    // Refusals are counted. A line for each would take the time that the admitted jobs are short of.
+    let (is_shed, code) = (code == Some(Code::Overloaded), code.map(tracing::field::display));
     let (status, latency_ms) = (status.as_u16(), elapsed.as_millis() as u64);
-    if is_job {
+    if is_job && !is_shed {
         tracing::info!(status, code, latency_ms, "answered");
     } else {
         tracing::debug!(status, code, latency_ms, "answered");
