@@ -10,7 +10,7 @@ from typing import Any
 
 Schema = dict[str, Any]
 HEAD = """\
-\"\"\"The fields of each request and reply. `write_api.py` writes this file; the service's `/docs` explains each field.\"\"\"
+\"\"\"Each request and reply, as written by `write_api.py`. The service's `/docs` explains their fields.\"\"\"
 
 from typing import Any, Literal, NotRequired, TypedDict
 """

@@ -16,8 +16,9 @@ from ._protocol import AnswerEvents, checked, options, pause_before_retry, reque
 class Client:
     """Each method takes the fields of its route, and gives its reply.
 
-    `url` and `key` default to SLUICE_SERVER and SLUICE_KEY. When the service is busy or still indexing, a call waits and
-    asks again, for up to `patience` seconds. A refusal raises `SluiceError`, and each gap in a reply is a `PartialWarning`.
+    `url` and `key` default to SLUICE_SERVER and SLUICE_KEY. When the service is busy or still indexing, a call waits
+    and asks again, for up to `patience` seconds. A refusal raises `SluiceError`, and each gap in a reply is a
+    `PartialWarning`.
     """
 
     def __init__(

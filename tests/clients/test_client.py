@@ -26,11 +26,13 @@ def test_from_a_question_to_its_file_and_its_uses(sluice: str, monkeypatch: pyte
     with Client() as client:
         [best] = client.retrieve(query="How is a coupon applied?", repos=["local:demo"], top_n=1)["contexts"]
         assert "def apply_discount" in (client.file(repo="local:demo", path=best["path"])["content"] or "")
-        assert [it["path"] for it in client.symbol(repo="local:demo", name="apply_discount")["references"]] == ["till.py"]
+        assert [it["path"] for it in client.symbol(repo="local:demo", name="apply_discount")["references"]] == [
+            "till.py"
+        ]
         assert client.pull_request(url="acme/shop#7")["pr_metadata"]["head_sha"] == HEAD
         assert [it["repo"] for it in client.repos()["repos"]] == ["local:demo"]
         *pieces, reply = client.stream_answer(query="How is the total rounded?", repos=["local:demo"])
-        assert pieces == ANSWER and isinstance(reply, dict) and reply["citations"][0]["path"] == "cart.py"
+        assert pieces == ANSWER and isinstance(reply, dict) and reply["citations"][0]["number"] == 1
 
 
 @pytest.mark.anyio

@@ -230,7 +230,9 @@ def test_from_the_first_screen_to_a_file_a_definition_and_its_uses(page: Page) -
     expect(page.locator(".chosen")).to_be_in_viewport()
 
 
-@pytest.mark.parametrize(("query", "repos"), [("acme/shop#7", "local:demo"), ("", "acme/shop#7"), ("LINK/acme/shop/pull/7/files", "")])
+@pytest.mark.parametrize(
+    ("query", "repos"), [("acme/shop#7", "local:demo"), ("", "acme/shop#7"), ("LINK/acme/shop/pull/7/files", "")]
+)
 def test_a_pull_request_opens_as_one(page: Page, outside: Outside, query: str, repos: str) -> None:
     ask(page, query.replace("LINK", outside.url), repos=repos)
     expect(page.locator(".result h3").first).to_have_text("acme/shop#7: Add a mean")
@@ -248,7 +250,10 @@ def test_a_traces_line_is_marked_and_in_view(page: Page) -> None:
 def test_a_wrong_option_or_key_is_named_where_it_can_be_seen(page: Page) -> None:
     page.set_viewport_size({"width": 1366, "height": 650})
     ask(page, "coupon")
-    for label, value, message in [("Paths", "nosuch", "no file"), ("Contexts", "200", "Contexts must be from 1 to 100")]:
+    for label, value, message in [
+        ("Paths", "nosuch", "no file"),
+        ("Contexts", "200", "Contexts must be from 1 to 100"),
+    ]:
         page.get_by_label(label, exact=True).fill(value)
         page.get_by_text("Options and keys").click()
         page.get_by_role("button", name="Retrieve").click()

@@ -106,7 +106,10 @@ function keep(hash) {
  * @param {Address} address
  */
 function showFailure(error, view, address) {
-  const unreachable = new Refusal({ code: "unreachable", detail: "Sluice could not be reached, or its reply broke off" });
+  const unreachable = new Refusal({
+    code: "unreachable",
+    detail: "Sluice could not be reached, or its reply broke off",
+  });
   const { code, detail, retry_after_secs: secs } = (error instanceof Refusal ? error : unreachable).problem;
   const instead = view.instead?.(address, code);
   if (instead) return location.replace(instead);

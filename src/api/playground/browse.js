@@ -2,7 +2,7 @@
 
 import { fileAt, link, pinned } from "./address.js";
 import { callOf } from "./client.js";
-import { code, reveal } from "./code.js";
+import { code } from "./code.js";
 import { card, chip, count, make, outside } from "./dom.js";
 import { nextPage } from "./lines.js";
 import { showReport, showStatus, showSummary } from "./report.js";
@@ -24,20 +24,24 @@ export const served = {
     const reply = await response.json();
     const { repos, next_cursor } = reply;
     const inState = Object.keys(TONES).map((state) => repos.filter((it) => it.state === state));
-    const rows = inState.flat().map((it) => [
-      link({ view: "tree", repo: it.repo }, it.repo),
-      make("span", {}, chip(it.state, TONES[it.state]), make("small", {}, it.detail && ` ${it.detail}`)),
-      it.commit?.slice(0, 7),
-      it.files?.toLocaleString("en"),
-      it.threads?.toLocaleString("en"),
-      it.checked_at && new Date(it.checked_at).toLocaleTimeString(),
-    ]);
+    const rows = inState
+      .flat()
+      .map((it) => [
+        link({ view: "tree", repo: it.repo }, it.repo),
+        make("span", {}, chip(it.state, TONES[it.state]), make("small", {}, it.detail && ` ${it.detail}`)),
+        it.commit?.slice(0, 7),
+        it.files?.toLocaleString("en"),
+        it.threads?.toLocaleString("en"),
+        it.checked_at && new Date(it.checked_at).toLocaleTimeString(),
+      ]);
     const heads = ["repository", "state", "commit", "files", "threads", "checked"];
     const example = make("p", { className: "more" }, "Try ", link(EXAMPLE, EXAMPLE.query), ` in ${EXAMPLE.repos}.`);
     page.replaceChildren(rows.length ? table(heads, rows) : example, ...nextPage(address, next_cursor));
     showReport(reply);
     const counts = inState.filter((group) => group.length).map((group) => `${group.length} ${group[0].state}`);
-    showStatus(rows.length ? `Served here: ${counts.join(", ")}` : "No repository is watched, so name any that you may read.");
+    showStatus(
+      rows.length ? `Served here: ${counts.join(", ")}` : "No repository is watched, so name any that you may read.",
+    );
     return repos.some((it) => it.state === "indexing");
   },
 };
@@ -73,14 +77,18 @@ export const file = {
     const isChosen = (/** @type {number} */ line) => line >= +address.first && line <= +(address.last ?? address.first);
     const text = code((content ?? "").replace(/\n$/, ""), { language: path, first, repo: pinned(reply), isChosen });
     text.classList.add("whole");
-    const marks = [reply.kind !== "text" && reply.kind, reply.redacted && "credential masked", reply.lossy && "not UTF-8"];
+    const marks = [
+      reply.kind !== "text" && reply.kind,
+      reply.redacted && "credential masked",
+      reply.lossy && "not UTF-8",
+    ];
     const rest = [
       first && first > 1 && link(fileAt(reply, path, first), "Earlier lines"),
       last && total && last < total && link(fileAt(reply, path, last), "Later lines"),
     ];
     const header = [crumbs(reply, path), ...marks.map((mark) => chip(mark)), ...rest, outside(reply.url, "GitHub")];
     page.append(card(header, content && text));
-    reveal(page);
+    page.querySelector(".chosen")?.scrollIntoView({ block: "center" });
     showReport(reply);
     showSummary(reply, total ? `Lines ${first} to ${last} of ${total}` : "No text to show");
   },
@@ -105,5 +113,9 @@ function crumbs(origin, path) {
 function table(heads, rows) {
   const head = make("tr", {}, ...heads.map((name) => make("th", { scope: "col" }, name)));
   const body = rows.map((cells) => make("tr", {}, ...cells.map((cell) => make("td", {}, cell))));
-  return make("div", { className: "card listing" }, make("table", {}, make("thead", {}, head), make("tbody", {}, body)));
+  return make(
+    "div",
+    { className: "card listing" },
+    make("table", {}, make("thead", {}, head), make("tbody", {}, body)),
+  );
 }

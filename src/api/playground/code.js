@@ -23,7 +23,9 @@ const MAX_COLOURED_CHARS = 300_000;
 const NAME = /([\p{L}_$][\p{L}\p{N}_$]*)/u;
 const NOT_A_SYMBOL = /^(comment|string|keyword|literal|number|regexp|doctag|meta)/;
 const NO_SYMBOLS = /^(Markdown|JSON|YAML|TOML|HTML|CSS|Plain text|Diff)/;
-const FILLERS = new Set("and are can does for from how not that the this was what when where which why with".split(" "));
+const FILLERS = new Set(
+  "and are can does for from how not that the this was what when where which why with".split(" "),
+);
 
 for (const [name, grammar] of Object.entries({ dart, elixir, protobuf, scala })) hljs.registerLanguage(name, grammar);
 hljs.registerAliases(["vue", "svelte"], { languageName: "xml" });

@@ -37,14 +37,22 @@ export const symbol = {
     const isAsked = (/** @type {string} */ name) => name === address.query.split(/[.:#]/).pop();
     for (const it of reply.definitions) {
       const place = link(fileAt(it, it.path, it.start_line, it.end_line), `${it.path}:${it.start_line}-${it.end_line}`);
-      const header = [make("h3", {}, place), make("small", {}, pinned(it)), chip(it.kind), outside(it.url, "GitHub")];
-      page.append(card(header, code(it.context, { language: it.path, first: it.start_line, repo: pinned(it), isAsked })));
+      const header = [
+        make("h3", {}, place),
+        make("small", {}, pinned(it)),
+        chip(it.kind),
+        chip(it.truncated && "cut short"),
+        outside(it.url, "GitHub"),
+      ];
+      page.append(
+        card(header, code(it.context, { language: it.path, first: it.context_line, repo: pinned(it), isAsked })),
+      );
     }
     if (reply.references.length) page.append(make("h2", {}, "Uses, by name"));
     page.append(...byFile(reply.references, isAsked), ...nextPage(address, reply.next_cursor));
     showReport(reply);
-    const found = `${count(reply.definitions.length, "definition")} and ${count(reply.total, "use")}`;
-    showSummary(reply, reply.definitions.length + reply.total && found);
+    const found = `${count(reply.total_definitions, "definition")} and ${count(reply.total, "use")}`;
+    showSummary(reply, reply.total_definitions + reply.total && found);
   },
 };
 

@@ -16,10 +16,20 @@ const SIGNALS = {
   text: "the question's words in these lines",
   names: "its words in the names that these lines define",
   definition: "these lines define a name in the question",
+  neighbour: "the lines before or after match too",
+  linked: "these lines define a name that one of the best matches uses",
+  trace: "a frame of the question's trace is here, or in this file",
+  quote: "a run of the question's words stands in a string",
+  copied: "a line or an option that the question quotes is here",
   file: "its words in the whole file",
-  path: "its words in the file's name and folders",
+  path: "its words in the file's name",
+  folder: "its words in the file's folders",
+  cited: "the question names this file",
+  tests: "a test or guide that is named after this file matches",
   phrase: "words that stand together as in the question",
   meaning: "closeness in meaning, where words matched badly",
+  rerank: "the reranker's opinion",
+  judge: "the model's opinion",
   role: "the kind of file: source, test, guide and so on",
   repeat: "less after a better context from the same file",
   frame: "the place of a stack trace's frame, from 1",
@@ -54,7 +64,8 @@ export const answer = {
       } else if (name === "error") {
         throw new Refusal(data);
       } else if (name === "done") {
-        for (const { number } of data.citations) page.querySelector(`#context-${number} small`)?.after(chip("cited"));
+        for (const { number } of data.citations)
+          page.querySelector(`#context-${number} small`)?.after(chip("cited") || "");
         showReport(data);
         return showSummary(data, contexts && count(contexts, "context"));
       }
@@ -75,7 +86,9 @@ function showContexts(reply, query, page) {
   const about = make("summary", {}, "What the signals mean");
   if (signals.size) page.append(make("details", { className: "legend" }, about, make("dl", {}, legend)));
   for (const [index, context] of reply.contexts.entries()) {
-    page.append(Object.assign(contextCard(context, index + 1, query, reply), { id: `context-${index + 1}`, tabIndex: -1 }));
+    page.append(
+      Object.assign(contextCard(context, index + 1, query, reply), { id: `context-${index + 1}`, tabIndex: -1 }),
+    );
   }
   reveal(page);
 }
@@ -90,7 +103,9 @@ function contextCard(context, rank, query, reply) {
   const { url, path, cell, start_line: first, end_line: last } = context;
   const name = path && first ? `${path}:${first}-${last}` : (context.title ?? url ?? "");
   // A cell's lines are not those of its file.
-  const opens = path ? fileAt(context, path, cell ? null : first, last) : context.source === "issues" && pointedAt(url ?? "");
+  const opens = path
+    ? fileAt(context, path, cell ? null : first, last)
+    : context.source === "issues" && pointedAt(url ?? "");
   const searched = (reply.sources.code?.snapshots ?? []).filter((it) => pinned(it) === pinned(context));
   const refs = searched.map(({ repo, ref }) =>
     chip(ref?.startsWith("#") ? link({ view: "pull", url: repo + ref }, `pull request ${ref}`) : ref && `ref ${ref}`),

@@ -48,8 +48,11 @@ export const pull = {
     page.append(card(header, description, facts.length && make("footer", { className: "signals" }, facts)));
 
     for (const { file_path: path, change_type: change, diff, detail, symbols } of reply.file_changes) {
-      const name = change === "removed" ? path : link(fileAt(head, path, Number(diff?.match(/^@@ \S+ \+(\d+)/m)?.[1])), path);
-      const changed = (symbols ?? []).map((it) => link({ view: "symbol", query: it.name, repos: pinned(head) }, it.name));
+      const name =
+        change === "removed" ? path : link(fileAt(head, path, Number(diff?.match(/^@@ \S+ \+(\d+)/m)?.[1])), path);
+      const changed = [...symbols.changed, ...symbols.added].map((it) =>
+        link({ view: "symbol", query: it.name, repos: pinned(head) }, it.name),
+      );
       const hunks = diff?.slice(Math.max(0, diff.indexOf("\n@@") + 1)).trimEnd();
       const text = hunks && code(hunks, { language: "diff" });
       const footer = changed.length && make("footer", { className: "signals" }, "Changes", changed);
