@@ -10,7 +10,6 @@ mod catalog;
 mod cli;
 mod config;
 mod github;
-#[allow(dead_code, unused_imports)]
 mod index;
 mod jobs;
 mod providers;
