@@ -17,7 +17,7 @@ pub use code::{Begun, Files, Picked, Shortlist, Update, Watching};
 pub use draft::Draft;
 use embedded::Embedded;
 use engine::Engine;
-pub use engine::{Document, Found, Need, Query, Reader};
+pub use engine::{Document, Found, Query, Reader};
 pub use generation::{Collection, Entry, Generation, Part, Totals, stamp};
 use opensearch::OpenSearch;
 use sha2::{Digest, Sha256};
