@@ -139,6 +139,11 @@ fn is_history(path: &str) -> bool {
 }
 
 impl File {
+    /// A thread or a page, and no file of a repository. Its length says nothing of whether it is the one that is wanted.
+    pub fn is_prose(&self) -> bool {
+        self.path.is_empty()
+    }
+
     pub fn chunks(&self) -> Range<u32> {
         self.first_chunk..self.first_chunk + self.layout.chunks.len() as u32
     }

@@ -51,7 +51,8 @@ pub fn prior(question: &Question, file: &File, is_named: bool) -> f32 {
         (Role::Generated | Role::Vendored, _) => NOT_WRITTEN_HERE,
     };
     let history = if file.is_history && !wanted.history { HISTORY } else { 1.0 };
-    role * history * (1.0 + SIZE * (file.layout.chunks.len() as f32).ln())
+    let size = if file.is_prose() { 0.0 } else { SIZE * (file.layout.chunks.len() as f32).ln() };
+    role * history * (1.0 + size)
 }
 
 fn is_handbook(path: &str) -> bool {

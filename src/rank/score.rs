@@ -79,6 +79,9 @@ impl<'a> Scores<'a> {
     fn neighbour(&self, chunk: u32) -> f32 {
         let Sheet { catalog, own, .. } = &self.sheet;
         let (chunk, file) = (chunk as usize, catalog.chunks[chunk as usize].file);
+        if catalog.files[file as usize].is_prose() {
+            return 0.0;
+        }
         let of =
             |other: usize| if catalog.chunks.get(other).is_some_and(|it| it.file == file) { own[other] } else { 0.0 };
         self.sheet.weight(Signal::Neighbour) * of(chunk.wrapping_sub(1)).max(of(chunk + 1)).min(own[chunk])
