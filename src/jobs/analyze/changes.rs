@@ -144,6 +144,6 @@ mod tests {
     fn outside_definitions_nearness_counts_and_without_a_grammar_everything_does() {
         let (before, after) = ("check()\n\neval(x)\n\n\n\neval(y)\n", "\neval(x)\n\n\n\neval(y)\n");
         let touched = |path| [2, 6].map(|line| Changes::between(path, before, after).touch(line, line));
-        assert_eq!([touched("a.py"), touched("a.sh")], [[true, false], [true, true]]);
+        assert_eq!([touched("a.py"), touched("a.lua")], [[true, false], [true, true]]);
     }
 }
