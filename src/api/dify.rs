@@ -142,7 +142,13 @@ fn repos(services: &Services, knowledge_id: &str) -> Result<Vec<String>> {
         Ok(_) => Ok(repo.to_owned()),
         Err(error) => Err(Error::not_found(format!("in `knowledge_id`: {error}"))),
     };
-    knowledge_id.trim().trim_end_matches(',').split(',').map(known).collect()
+    // A comma in `acme/{api,web}` is the pattern's own.
+    let mut depth = 0;
+    let separates = |letter: char| {
+        depth += i32::from(letter == '{') - i32::from(letter == '}');
+        letter == ',' && depth <= 0
+    };
+    knowledge_id.trim().trim_end_matches(',').split(separates).map(known).collect()
 }
 
 /// Dify has no word for a partial result, and would show an empty one as "nothing matched".

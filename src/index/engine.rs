@@ -44,7 +44,7 @@ pub trait Reader: Send + Sync {
     /// One for each collection that was asked for, in that order. `None` if it has not been written.
     fn generations(&self) -> &[Option<Arc<Generation>>];
 
-    /// How many documents have each term.
+    /// How many documents have each term. It is never more than the generations list.
     fn count<'a>(&'a self, cx: &'a RequestContext, terms: Vec<String>) -> Pending<'a, Vec<u64>>;
 
     /// Best first, and only the best of those with one `stamp`. Ties go by [`Entry::tie`].

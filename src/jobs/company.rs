@@ -38,7 +38,13 @@ pub struct Company {
 }
 
 impl Company {
-    pub async fn open(services: &Services, cx: &RequestContext, patterns: &[&RepoPattern]) -> Result<Self> {
+    /// `named` are the ids of those that the request searches by name, perhaps at another commit. They are only counted.
+    pub async fn open(
+        services: &Services,
+        cx: &RequestContext,
+        patterns: &[&RepoPattern],
+        named: &[u64],
+    ) -> Result<Self> {
         let (mut repos, mut unindexed, mut gaps) = (Vec::new(), HashSet::new(), Vec::new());
         for pattern in patterns {
             let covered = services.catalog.watched.covered(cx, pattern, Content::Code).await?;
@@ -50,12 +56,14 @@ impl Company {
             repos.sort_by_cached_key(|repo| repo.full_name.to_lowercase());
             repos.dedup_by_key(|repo| repo.id);
         }
+        let indexed = repos.len();
+        repos.retain(|repo| !named.contains(&repo.id));
         let files = services.index.files(cx, repos.iter().map(|repo| repo.id)).await?;
         let lost = (0..repos.len()).filter(|repo| files.commit(*repo).is_none()).count();
         if lost > 0 {
             gaps.push(Gap::new(Code::Indexing, format!("{lost} of the repositories are being indexed again")));
         }
-        let coverage = Coverage { repos: repos.len() + unindexed.len(), searched: repos.len() - lost };
+        let coverage = Coverage { repos: indexed + unindexed.len(), searched: indexed - lost };
         if let Some(gap) = gaps.iter().find(|gap| coverage.searched == 0 && gap.reason == Code::Indexing.into()) {
             return Err(Error::new(Code::Indexing, &gap.detail));
         }
@@ -97,7 +105,7 @@ impl Company {
     pub fn unmatched(&self, filter: &Filter) -> Option<String> {
         let is_unmatched = !filter.allows_all() && !self.files.all().any(|file| filter.allows(self.path(file)));
         let fields = if filter.languages().is_empty() { "`paths`" } else { "`paths` and `languages`" };
-        is_unmatched.then(|| format!("no text file of any of the repositories matches {fields}"))
+        is_unmatched.then(|| format!("no text file of the repositories that were searched matches {fields}"))
     }
 }
 

@@ -53,6 +53,21 @@ async fn every_way_in_leaves_a_line_with_no_question_or_token() {
 }
 
 #[tokio::test]
+async fn a_pattern_is_on_record_with_the_repositories_that_it_gave() {
+    let (github, scratch) = (shop().await, TempDir::new().unwrap());
+    github.push("acme/air", &[("a.py", "def zeppelin():\n    pass\n")]);
+    github.push("acme/port", &[("b.py", "from a import zeppelin\n\nzeppelin()\n")]);
+    let path = scratch.path().join("audit.jsonl");
+    let sluice = crate::watching::watch(&github, &[("audit.path", path.to_str().unwrap())]).await;
+    let asked = [("grep", "repo", "pattern"), ("symbol", "repo", "name"), ("retrieve", "repos", "query")];
+    for (job, repo, words) in asked {
+        sluice.post(&format!("/v1/{job}"), json!({repo: "acme/*", words: "zeppelin"})).await.ok();
+        let line = lines(&path).pop().unwrap();
+        assert_eq!(json!([line["job"], line["repos"]]), json!([job, ["acme/*", "acme/air", "acme/port"]]));
+    }
+}
+
+#[tokio::test]
 async fn a_caller_who_hangs_up_on_a_stream_is_still_on_record() {
     let (github, model, scratch) = (shop().await, FakeModel::start(|_| say("Yes [1].")).await, TempDir::new().unwrap());
     model.desk().latency = std::time::Duration::from_secs(3600);

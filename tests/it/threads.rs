@@ -127,3 +127,16 @@ async fn each_kind_is_shown_only_to_an_identity_that_may_read_it() {
         }
     }
 }
+
+#[tokio::test]
+async fn what_many_repositories_lack_is_told_once() {
+    let github = shop().await;
+    for name in ["acme/a", "acme/b", "acme/c"] {
+        add(&github, name);
+        github.make_private(name, &[SERVICE_TOKEN, "triage"]);
+        put(&github, name, 1, Thread::new("discussions", "Zeppelin", &[]));
+        github.edit(name, |repo| repo.refusals = vec![(SERVICE_TOKEN, "discussions")]);
+    }
+    let reply = ask(&watch(&github, &[]).await, &[("x-github-token", "triage")], "acme/*", "coupon").await;
+    assert_eq!(reply["detail"], "the token needs read access to Discussions in acme/a and 2 more", "{reply}");
+}

@@ -50,7 +50,7 @@ impl Index {
 impl Files {
     /// `None` if the index lacks the repository.
     pub fn commit(&self, repo: usize) -> Option<&str> {
-        self.note(repo).map(|note| note.commit)
+        Note::commit_of(self.reader.generations()[repo].as_ref()?)
     }
 
     pub fn has(&self, file: Found) -> bool {

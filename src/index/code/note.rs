@@ -24,6 +24,7 @@ pub struct Watching {
 /// Every request reads that of each repository, so it borrows.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Note<'a> {
+    /// It comes first, for [`Self::commit_of`].
     pub commit: &'a str,
     /// See [`Watching::about`].
     pub about: &'a [u8],
@@ -49,6 +50,11 @@ impl Watching {
 impl<'a> Note<'a> {
     pub fn of(generation: &'a Generation) -> Option<Self> {
         postcard::from_bytes(&generation.note).ok()
+    }
+
+    /// It is asked for with every result, and the rest may list thousands of files.
+    pub fn commit_of(generation: &'a Generation) -> Option<&'a str> {
+        postcard::take_from_bytes(&generation.note).ok().map(|(commit, _)| commit)
     }
 
     /// Or newer: another replica may have heard of a push first, and must not be undone.

@@ -59,7 +59,7 @@ impl Files {
         let counts = self.reader.count(cx, counted.iter().map(|(_, term)| term.clone()).collect()).await?;
         let counts: HashMap<_, _> = counted.iter().map(|(it, _)| (it.field, it.term.clone())).zip(counts).collect();
         let Totals { documents, chunks, length } = self.reader.generations().iter().flatten().map(|it| it.totals).sum();
-        let count = |field, term: &String| counts.get(&(field, term.clone())).copied().unwrap_or(0).min(documents);
+        let count = |field, term: &String| counts.get(&(field, term.clone())).copied().unwrap_or(0);
         // A word that is common in text says little in a path, however few paths have it.
         let weight = |Lookup { field, term, weight }: &Lookup| {
             let files = count(*field, term).max(if *field == Field::Symbol { 0 } else { count(Field::Body, term) });

@@ -88,7 +88,7 @@ impl Index {
 
 impl Embedding {
     pub fn commit(&self) -> &str {
-        Note::of(&self.files).map_or("", |note| note.commit)
+        Note::commit_of(&self.files).unwrap_or_default()
     }
 
     /// Stores the vectors that the snapshot of [`Self::commit`] has by now. It fails as the model last did.

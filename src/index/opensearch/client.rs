@@ -37,6 +37,9 @@ pub enum Answer<T> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Shards {
+    pub total: u32,
+    pub successful: u32,
+    /// A shard that is on no node is not among them.
     pub failed: u32,
 }
 

@@ -187,7 +187,8 @@ impl<H> Searched<H> {
 
     /// OpenSearch answers 200 with whatever it had.
     pub fn shortfall(&self) -> Option<String> {
-        match self.shards.failed {
+        let Shards { total, successful, failed } = self.shards;
+        match failed.max(total.saturating_sub(successful)) {
             0 => self.timed_out.then(|| "OpenSearch ran out of time, and searched only a part of the index".into()),
             failed => Some(format!("{failed} of OpenSearch's shards failed, so only a part of the index was searched")),
         }

@@ -88,7 +88,9 @@ impl Reading {
         let request = json!({"size": 0, "aggs": {"each": {"filters": {"filters": filters}}},
             "query": {"bool": {"filter": [self.scope(), any_of("terms", &terms)]}}});
         let buckets = &self.search::<Value>(cx, request).await?.aggregations["each"]["buckets"];
-        Ok((0..terms.len()).map(|at| buckets[at]["doc_count"].as_u64().unwrap_or(0)).collect())
+        // Replaced documents count until they are deleted. A rarity could then fall below 0, which OpenSearch refuses.
+        let most: u64 = self.generations.iter().flatten().map(|generation| generation.totals.documents).sum();
+        Ok((0..terms.len()).map(|at| buckets[at]["doc_count"].as_u64().unwrap_or(0).min(most)).collect())
     }
 
     async fn find_best(&self, cx: &RequestContext, query: Query) -> Result<Vec<Found>> {

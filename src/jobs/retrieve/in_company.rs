@@ -29,7 +29,11 @@ async fn in_covered(
     plan: &Plan,
     patterns: &[&RepoPattern],
 ) -> Result<Gathered> {
-    let company = Company::open(services, cx, patterns).await?;
+    let watched = &services.catalog.watched;
+    let named: Vec<_> =
+        plan.links().filter_map(|link| watched.table().named(link.repo.as_str()).map(|it| it.id)).collect();
+    let company = Company::open(services, cx, patterns, &named).await?;
+    let plan = &plan.for_code();
     let (question, limit) = (plan.question.clone(), plan.candidates());
     let shortlist = company.files.shortlist(cx, &question, &plan.filter, limit).await?;
     let by_words = move |files: &Picked| rank::search(files, &question, &Filter::default(), limit);

@@ -25,8 +25,7 @@ pub async fn search(
         embedded: None,
         left_out: snapshot.left_out(),
     };
-    let question = if plan.is_judged { plan.question.in_depth() } else { plan.question.clone() };
-    let (plan, origin) = (Plan { question, ..plan.clone() }, origin.clone());
+    let (plan, origin) = (plan.for_code(), origin.clone());
     let search = move || {
         let hits = snapshot.search(&plan.question, &plan.filter, plan.candidates())?;
         let Unsearched { gaps, minor } = snapshot.unsearched(&plan.filter, &plan.query);

@@ -117,6 +117,12 @@ impl Plan {
         self.terms.web = Terms::of(&self.earlier.then(&self.query), &self.query, &self.earlier.words).web;
     }
 
+    /// A judge is offered more chunks of the best files.
+    pub fn for_code(&self) -> Self {
+        let question = if self.is_judged { self.question.in_depth() } else { self.question.clone() };
+        Self { question, ..self.clone() }
+    }
+
     /// How many contexts a source should offer, so that enough are left when duplicates are gone.
     pub fn candidates(&self) -> usize {
         self.top_n.max(self.reranked).max(if self.is_judged { MAX_JUDGED } else { 0 }) + 10

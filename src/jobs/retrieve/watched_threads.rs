@@ -1,6 +1,6 @@
 //! The threads of watched repositories: which kinds a caller may search in the index, and that search.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::{Context, Gathered, Plan};
@@ -48,7 +48,7 @@ impl Places {
                 (Proof::Nothing, _) => {}
                 // GitHub's search says what the token lacks.
                 (Proof::Refused, ThreadKind::Issue) => places.unindexed.push(repo.full_name.clone()),
-                (Proof::Refused, _) => places.minor_gaps.push(refused(&repo, kind)),
+                (Proof::Refused, _) => places.minor_gaps.extend(refused([&repo.full_name].into(), kind)),
             }
         }
         let overdue = || Gap::new(Reason::Stale, "polling is behind, so recent changes may not be indexed");
@@ -128,22 +128,30 @@ impl Places {
         let (question, count, indexed) = (plan.question.clone(), plan.candidates(), self.indexed.clone());
         let mut found = services.index.find_threads(cx, &among, &question, count + SPARE).await?;
         self.gaps.append(&mut found.gaps);
-        let mut missing = 0;
+        let (mut is_missing, mut behind, mut cut) = (false, BTreeSet::new(), BTreeSet::new());
+        let mut refusals = ThreadKind::ALL.map(|_| BTreeSet::new());
         for ((repo, kind), standing) in indexed.iter().zip(&found.standings) {
-            let is_replaceable = self.replaceable.contains(&repo.full_name);
+            let name = &repo.full_name;
             match standing {
-                Some(Standing { is_whole: true, is_refused: false, cut: 0, .. }) => {}
-                Some(Standing { is_whole: true, is_refused: false, cut, .. }) => {
-                    let detail =
-                        format!("{cut} threads of {} are too long to be searched to their end", repo.full_name);
-                    self.minor_gaps.push(Gap::new(Reason::Truncated, detail).in_repo(&repo.full_name));
+                Some(standing @ Standing { is_whole: true, is_refused: false, .. }) => {
+                    behind.extend(standing.catching_up.is_some().then_some(name));
+                    cut.extend((standing.cut > 0).then_some(name));
                 }
-                _ if is_replaceable && *kind == ThreadKind::Issue => left.push(repo.full_name.clone()),
-                Some(Standing { is_refused: true, .. }) => self.gaps_for(*kind, true).push(refused(repo, *kind)),
-                _ => missing += usize::from(!is_replaceable),
+                _ if *kind == ThreadKind::Issue && self.replaceable.contains(name) => left.push(name.clone()),
+                Some(Standing { is_refused: true, .. }) => refusals[*kind as usize].extend([name]),
+                _ => is_missing |= !left.contains(name),
             }
         }
-        if missing > 0 {
+        for (kind, repos) in ThreadKind::ALL.into_iter().zip(refusals) {
+            self.gaps_for(kind, true).extend(refused(repos, kind));
+        }
+        self.gaps.extend(about(behind, Reason::Stale, "changes are still being indexed for the threads of"));
+        self.minor_gaps.extend(about(
+            cut,
+            Reason::Truncated,
+            "some threads are too long to be searched to their end in",
+        ));
+        if is_missing {
             self.gaps.push(match services.github.by_quota(&service(cx), true, false) {
                 true => Gap::new(Code::Indexing, "some threads are still being indexed; ask again shortly"),
                 false => Gap::new(Reason::NoToken, "threads are indexed only with a token; set `GITHUB_TOKEN`"),
@@ -164,9 +172,18 @@ fn service(cx: &RequestContext) -> RequestContext {
     cx
 }
 
-fn refused(repo: &WatchedRepo, kind: ThreadKind) -> Gap {
-    let detail = format!("the token needs read access to {} in {}", Content::from(kind).permission(), repo.full_name);
-    Gap::new(Code::PermissionDenied, detail).in_repo(&repo.full_name)
+fn refused(repos: BTreeSet<&String>, kind: ThreadKind) -> Option<Gap> {
+    let what = format!("the token needs read access to {} in", Content::from(kind).permission());
+    about(repos, Code::PermissionDenied.into(), &what)
+}
+
+/// One gap for however many repositories. Its sentence is `what`, and then the first of them.
+fn about(repos: BTreeSet<&String>, reason: Reason, what: &str) -> Option<Gap> {
+    let first = *repos.first()?;
+    Some(match repos.len() - 1 {
+        0 => Gap::new(reason, format!("{what} {first}")).in_repo(first),
+        more => Gap::new(reason, format!("{what} {first} and {more} more")),
+    })
 }
 
 fn contexts(

@@ -43,7 +43,7 @@ pub async fn search(
     cursor: Option<Position>,
 ) -> Result<Reply> {
     let Asked { symbol, filter, limit, pages } = asked;
-    let company = Company::open(services, cx, &[repos]).await?;
+    let company = Company::open(services, cx, &[repos], &[]).await?;
     let (wanted, all) = candidates(services, cx, &company, &symbol, &filter).await?;
     let (loading, mut loaded) = (cx.portion(Portion::Gathering), Vec::new());
     while loaded.len() < wanted.len() {

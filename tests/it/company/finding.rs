@@ -147,8 +147,10 @@ async fn a_name_is_followed_across_repositories(engine: Engine) {
 async fn the_other_ways_in_take_patterns(engine: Engine) {
     let github = acme().await;
     let sluice = engine.indexed(&github, 3).await;
-    let dify = sluice.post("/dify/retrieval", json!({"knowledge_id": "acme/*", "query": "coupon discount"})).await.ok();
-    assert_eq!(dify["records"][0]["metadata"]["repo"], "acme/shop");
+    for id in ["acme/*", "acme/{web,shop}, acme/b*"] {
+        let dify = sluice.post("/dify/retrieval", json!({"knowledge_id": id, "query": "coupon discount"})).await.ok();
+        assert_eq!(dify["records"][0]["metadata"]["repo"], "acme/shop");
+    }
 
     let tool = async |name: &str, arguments: Value| crate::mcp::call(&sluice, name, arguments).await;
     let lines = tool("grep", json!({"repo": "acme/*", "pattern": "httpx=="})).await;

@@ -5,9 +5,16 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::{Engine, PAY, acme, ask, grep, places, until_searched};
+use crate::fake::threads::Thread;
 use crate::harness::{each, eventually};
 
-on_both_engines!(no_reply_mixes_two_commits, what_is_deleted_is_gone, a_cursor_outlives_a_push_elsewhere);
+on_both_engines!(
+    no_reply_mixes_two_commits,
+    what_is_deleted_is_gone,
+    a_cursor_outlives_a_push_elsewhere,
+    a_repository_that_is_also_named_has_one_commit,
+    an_edited_thread_is_found_while_its_old_text_is_kept
+);
 
 async fn no_reply_mixes_two_commits(engine: Engine) {
     let github = acme().await;
@@ -28,6 +35,37 @@ async fn no_reply_mixes_two_commits(engine: Engine) {
             assert_eq!(Vec::from_iter(seen), [(commits[number].as_str(), format!("edition {number}").as_str())]);
             assert_eq!(places(&found).len(), 30);
             number == edition as usize
+        })
+        .await;
+    }
+}
+
+async fn a_repository_that_is_also_named_has_one_commit(engine: Engine) {
+    let github = acme().await;
+    let old = github.push("acme/web", &[("a.py", "def charge_card(old): pass\n")]);
+    github.push("acme/web", &[("b.py", "def charge_card(new): pass\n")]);
+    let sluice = engine.indexed(&github, 3).await;
+    for (pattern, count) in [("acme/*", 3), ("acme/w*", 1)] {
+        let question =
+            json!({"query": "charge_card", "repos": [pattern, format!("ACME/Web@{old}")], "sources": "code"});
+        let reply = sluice.post("/v1/retrieve", question).await.ok();
+        let mut found = places(&reply["contexts"]);
+        assert_eq!(found.contains(&"acme/billing pay/charge.py".into()), count == 3);
+        found.retain(|place| place.starts_with("acme/web"));
+        assert_eq!((found, &reply["outcome"]), (vec!["acme/web a.py".into()], &json!("ok")));
+        assert_eq!(reply["sources"]["code"]["coverage"], json!({"repos": count, "searched": count}));
+    }
+}
+
+async fn an_edited_thread_is_found_while_its_old_text_is_kept(engine: Engine) {
+    let github = acme().await;
+    let sluice = engine.indexed(&github, 3).await;
+    for title in ["Zeppelin lands", "Zeppelin leaves"] {
+        let thread = Thread { updated: jiff::Timestamp::now(), ..Thread::new("issues", title, &[]) };
+        github.edit("acme/web", |repo| repo.threads.insert(1, thread));
+        eventually("the change shows", async || {
+            let question = json!({"query": "zeppelin", "repos": "acme/*", "sources": "issues"});
+            each(&sluice.post("/v1/retrieve", question).await.ok()["contexts"], "title") == [title]
         })
         .await;
     }

@@ -36,6 +36,8 @@ enum Fault {
     },
     /// In the replies to searches for documents.
     FailShard,
+    /// The same for a shard that is on no node, which OpenSearch does not call failed.
+    LoseShard,
     /// Every replica is told that its claim holds.
     GrantClaims,
 }
@@ -75,7 +77,7 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
         let fault = state.fault.filter(|fault| match fault {
             Fault::Status(_) => true,
             Fault::LoseDocument { .. } => path.contains("_bulk"),
-            Fault::FailShard => body.contains("_none_"),
+            Fault::FailShard | Fault::LoseShard => body.contains("_none_"),
             Fault::GrantClaims => {
                 path.contains("/claim-") && path.contains("require_alias") == (head.method == Method::PUT)
             }
@@ -100,6 +102,7 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
             reply.body = json!({"errors": true, "items": [{"index": {"status": 429, "error": {"reason": "rejected execution"}}}]});
         }
         Some(Fault::FailShard) => reply.body["_shards"]["failed"] = 1.into(),
+        Some(Fault::LoseShard) => reply.body["_shards"] = json!({"total": 2, "successful": 1, "failed": 0}),
         _ => {}
     }
     (StatusCode::from_u16(reply.status).unwrap(), axum::Json(reply.body)).into_response()
@@ -186,12 +189,14 @@ async fn an_outage_is_named_and_loses_nothing() {
         "{check:?}"
     );
 
-    proxy.set(Some(Fault::FailShard));
-    for reply in [
-        ask(&sluice, "zeppelin").await,
-        sluice.post("/v1/grep", json!({"repo": "acme/*", "pattern": "httpx"})).await.ok(),
-    ] {
-        assert_eq!((&reply["outcome"], &reply["reason"]), (&json!("partial"), &json!("incomplete")), "{reply}");
+    for fault in [Fault::FailShard, Fault::LoseShard] {
+        proxy.set(Some(fault));
+        for reply in [
+            ask(&sluice, "zeppelin").await,
+            sluice.post("/v1/grep", json!({"repo": "acme/*", "pattern": "httpx"})).await.ok(),
+        ] {
+            assert_eq!((&reply["outcome"], &reply["reason"]), (&json!("partial"), &json!("incomplete")), "{reply}");
+        }
     }
 
     let faults = [Fault::Status(503), Fault::LoseDocument { is_told: true }, Fault::LoseDocument { is_told: false }];

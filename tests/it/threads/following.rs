@@ -55,6 +55,19 @@ async fn a_poll_brings_changes_and_an_idle_one_takes_one_call_for_an_owner() {
 }
 
 #[tokio::test]
+async fn a_reply_is_stale_while_many_changes_are_being_read() {
+    let github = shop().await;
+    let sluice = watch(&github, &[]).await;
+    github.world().latency = std::time::Duration::from_millis(100);
+    let thread = Thread { updated: Timestamp::now(), ..Thread::new("pullRequests", "Relabelled", &[]) };
+    github.edit("acme/shop", |repo| repo.threads.extend((2..700).map(|number| (number, thread.clone()))));
+    let is_told =
+        async || ask(&sluice, &[], "acme/*", "zeppelin").await.to_string().contains("changes are still being");
+    eventually("it is stale", is_told).await;
+    eventually("it is fresh", async || ask(&sluice, &[], "acme/*", "zeppelin").await["outcome"] == "no_hit").await;
+}
+
+#[tokio::test]
 async fn an_event_brings_what_no_time_tells_of() {
     let github = shop().await;
     put(&github, "acme/shop", 2, Thread::new("issues", "Airship", &["zeppelin"]));

@@ -61,7 +61,7 @@ impl Request {
     ) -> Result<Reply> {
         let (cursor, searching) = (pages.position(self.cursor.as_deref())?, &cx.leaving_time_to_reply());
         let (company, words) =
-            (Company::open(services, searching, &[repos]).await?, self.pattern + &pattern.wide_letters());
+            (Company::open(services, searching, &[repos], &[]).await?, self.pattern + &pattern.wide_letters());
         let Page { matches, total, next, cut } =
             search(services, searching, &company, (pattern, &filter), options, cursor).await?;
         cx.repos.note(matches.iter().map(|(_, file, _)| &company.repos[file.collection as usize].full_name));
