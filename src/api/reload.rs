@@ -40,6 +40,7 @@ impl Reloader {
         // The last step that can fail.
         if ["github.token", "github.app.private_key"].iter().any(|key| difference.secrets.contains_key(*key)) {
             github.renew_credential(&new)?;
+            watcher.renew_access();
         }
 
         watcher.select(&new.repos)?;

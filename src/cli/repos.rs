@@ -49,10 +49,13 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
 
 async fn index(services: &Arc<Services>, repos: &[String], contains: Option<String>) -> Result<Reply, Stop> {
     if !repos.is_empty() {
+        if services.index.is_shared() {
+            let detail = "--repo would delete every other repository from the index at `index.url`; leave it out";
+            return Err(Error::invalid(detail).into());
+        }
         services.watcher.select(repos)?;
     }
-    services.watcher.start();
-    terminal::with_progress(services, "indexing", services.watcher.until_indexed()).await;
+    terminal::until_indexed(services).await;
     Ok(submit(services, Setup::call(services, Request { contains, cursor: None, is_unpaged: true })).await?)
 }
 

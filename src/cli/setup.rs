@@ -123,8 +123,7 @@ impl Setup {
         if services.settings.repos.is_empty() && !services.index.is_shared() {
             services.watcher.select(&patterns)?;
         }
-        services.watcher.start();
-        super::terminal::with_progress(services, "indexing", services.watcher.until_indexed()).await;
+        super::terminal::until_indexed(services).await;
         Ok(())
     }
 }

@@ -88,6 +88,13 @@ pub async fn with_progress<T>(services: &Services, doing: &str, work: impl Futur
     with_spinner(|| describe(&embedding(services).unwrap_or(doing.into()), &services.catalog.progress()), work).await
 }
 
+/// Waits for the watched repositories, and shows how many are in each state.
+pub async fn until_indexed(services: &Services) {
+    services.watcher.start();
+    let doing = || describe(&embedding(services).unwrap_or("indexing".into()), &services.catalog.progress());
+    with_spinner(|| format!("{} ({})", services.watcher.status(), doing()), services.watcher.until_indexed()).await;
+}
+
 pub async fn with_spinner<T>(message: impl Fn() -> String, work: impl Future<Output = T>) -> T {
     let mut work = pin!(work);
     let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + QUIET_START, TICK);

@@ -1,7 +1,7 @@
 //! What an identity may read of the private repositories that it sees, and where default branches point, for many
 //! repositories in one call. They go by id, so no name is sent.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
 use futures::{StreamExt, stream};
@@ -37,7 +37,7 @@ pub enum Content {
     Discussions,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Proof {
     Refused,
     /// GitHub neither showed nor refused any, so there is none for this identity to find.
@@ -45,7 +45,7 @@ pub enum Proof {
     Shown,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Proofs([Proof; 4]);
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,8 +96,9 @@ impl Proofs {
         Self(self.0.map(|proof| if proof == Proof::Nothing { Proof::Shown } else { proof }))
     }
 
-    fn has_less_than(self, other: Self) -> bool {
-        self.0.iter().zip(other.0).any(|(own, other)| *own < other)
+    /// Whether a permission may have been given or taken. A first commit or thread needs none.
+    fn differs_from(self, old: Self) -> bool {
+        old.0.into_iter().zip(self.0).any(|change| change.0 != change.1 && change != (Proof::Nothing, Proof::Shown))
     }
 }
 
@@ -111,8 +112,9 @@ impl Inspector {
         Ok(self.call(cx, &[repo], |request| request).await?[0].1.proofs)
     }
 
-    /// Inspects all of `new`, and renews the proofs of `known` for one call. GitHub gives a token each permission in all
-    /// of its repositories at once, so the oldest stand for the rest, unless any of them has lost something.
+    /// Inspects all of `new`, and renews the proofs of `known`, usually in one call. GitHub gives a token each permission in
+    /// all of an owner's repositories at once, so one stands for all of its owner's that have the same proofs, unless its
+    /// own have changed. The oldest fill the call.
     pub async fn renew(
         &self,
         cx: &RequestContext,
@@ -120,15 +122,19 @@ impl Inspector {
         mut known: Vec<(&Listed, &Inspection)>,
     ) -> Inspected {
         known.sort_by_key(|(_, inspection)| inspection.at);
-        let (oldest, rest) = known.split_at(known.len().min(REPOS_A_CALL));
+        let mut kinds = HashSet::new();
+        let (mut sample, mut rest): (Vec<_>, Vec<_>) =
+            known.into_iter().partition(|&(it, old)| kinds.insert((it.repo.owner(), old.proofs)));
+        let room = sample.len().next_multiple_of(REPOS_A_CALL) - sample.len();
+        sample.extend(rest.drain(..room.min(rest.len())));
         let mut inspected = Inspected::default();
-        self.add(cx, oldest.iter().map(|(repo, _)| *repo).chain(new).collect(), &mut inspected).await;
-        let has_lost = |(repo, old): &(&Listed, &Inspection)| {
-            inspected.repos.get(&repo.repo.id).is_some_and(|new| new.proofs.has_less_than(old.proofs))
-        };
-        if oldest.iter().any(has_lost) {
-            self.add(cx, rest.iter().map(|(repo, _)| *repo).collect(), &mut inspected).await;
-        }
+        self.add(cx, sample.iter().map(|(it, _)| *it).chain(new).collect(), &mut inspected).await;
+        sample.retain(|(it, old)| {
+            inspected.repos.get(&it.repo.id).is_some_and(|new| new.proofs.differs_from(old.proofs))
+        });
+        let changed: HashSet<_> = sample.iter().map(|(it, _)| it.repo.owner()).collect();
+        let doubted = rest.iter().map(|(it, _)| *it).filter(|it| changed.contains(it.repo.owner())).collect();
+        self.add(cx, doubted, &mut inspected).await;
         inspected
     }
 

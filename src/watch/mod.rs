@@ -20,7 +20,7 @@ mod upkeep;
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Once};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use background::Background;
 pub use followers::Followers;
@@ -108,6 +108,13 @@ impl Watcher {
             }
         }
         Ok(())
+    }
+
+    /// For when the service has another credential: what the last one was shown, or had spent, no longer counts.
+    pub fn renew_access(&self) {
+        self.0.watched.change(|table| table.doubted_at = SystemTime::now());
+        self.0.quota_returns.send_replace(Instant::now());
+        self.0.poll_now();
     }
 }
 

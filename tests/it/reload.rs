@@ -6,6 +6,7 @@ use tempfile::TempDir;
 use crate::fake::github::FakeGitHub;
 use crate::fake::model::{FakeModel, say};
 use crate::harness::{Sluice, eventually, folder, shop};
+use crate::watching::{WATCHING, add, list, until_states};
 
 struct Running {
     sluice: Sluice,
@@ -79,6 +80,36 @@ async fn a_new_github_token_is_used_and_the_old_one_opens_nothing() {
     assert_eq!(running.status(&[]).await, 404);
     assert!(running.reload(&[("token", "the-second-token\n")]).await);
     assert_eq!([running.status(&[]).await, running.status(&[("x-github-token", "the-first-token")]).await], [200, 404]);
+}
+
+#[tokio::test]
+async fn what_one_github_token_was_shown_of_watched_repositories_opens_nothing_to_the_other() {
+    let github = shop().await;
+    add(&github, "acme/vault");
+    github.make_private("acme/shop", &["the-first-token"]);
+    github.make_private("acme/vault", &["the-first-token", "the-second-token"]);
+    let files = [("sluice.toml", "github.token = { file = \"token\" }"), ("token", "the-first-token")];
+    let rarely = [("github.token", ""), ("watch.poll_secs", "3600")];
+    let start = async |freshness| {
+        let settings = [&WATCHING[..], &rarely, &[("github.freshness_secs", freshness)]].concat();
+        let running = Running::start(&github, &files, &settings).await;
+        until_states(&running.sluice, &["acme/shop ready", "acme/vault ready", "local:etc ready"]).await;
+        running
+    };
+    let running = start("3600").await;
+    assert_eq!(running.status(&[]).await, 200);
+    assert!(running.reload(&[("token", "the-second-token")]).await);
+    assert_eq!(running.status(&[]).await, 404);
+
+    // With the poll too old, a request has the service's own listing renewed in the background.
+    let running = start("2").await;
+    let period = async || tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    period().await;
+    list(&running.sluice, &[]).await;
+    github.make_private("acme/vault", &["the-second-token"]);
+    assert!(running.reload(&[("token", "the-second-token")]).await);
+    period().await;
+    assert!(!list(&running.sluice, &[("x-github-token", "the-first-token")]).await.to_string().contains("vault"));
 }
 
 #[tokio::test]

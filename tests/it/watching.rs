@@ -2,6 +2,7 @@
 
 mod access;
 mod cost;
+mod coverage;
 pub mod webhooks;
 
 use serde_json::{Value, json};

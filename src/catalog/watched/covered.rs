@@ -14,8 +14,9 @@ use crate::runtime::{Portion, RequestContext};
 
 /// More repositories than this with something missing are only counted.
 const MAX_GAPS: usize = 10;
-/// How long the list of repositories waits for the first poll.
+/// How long the list of repositories waits for the first poll, and a pattern that has something to search.
 const MAX_LIST_WAIT: Duration = Duration::from_secs(3);
+const MAX_PATTERN_WAIT: Duration = Duration::from_millis(500);
 
 /// What a pattern means to one caller, for one kind of content. Both lists are in the order of their names.
 #[derive(Default)]
@@ -37,13 +38,18 @@ pub struct Visible {
 impl Watched {
     /// `NotFound` if the caller may read nothing that the pattern matches.
     pub async fn covered(&self, cx: &RequestContext, pattern: &RepoPattern, content: Content) -> Result<Covered> {
-        let (was_polled, mut visible) = (self.table().is_polled, Visible::default());
+        let mut visible = Visible::default();
         if self.speaks_of(&pattern.owner) {
+            let mut polled = self.first_poll(&cx.within(2 * MAX_PATTERN_WAIT)).await;
             visible = self.matching(cx, pattern).await?;
-            if visible.repos.is_empty() && !was_polled {
+            if visible.repos.is_empty() && polled.is_err() {
                 self.first_poll(cx).await?;
+                polled = Ok(());
                 visible = self.matching(cx, pattern).await?;
             }
+            let failure = self.table().why_incomplete(&pattern.owner).filter(|_| !visible.repos.is_empty());
+            let unlisted = |code| Gap::new(code, format!("GitHub could not be asked for all of `{pattern}` yet"));
+            visible.gaps.extend(polled.as_ref().err().map(Gap::from).or(failure.map(unlisted)));
         }
         if visible.repos.is_empty() && visible.gaps.is_empty() {
             return Err(self.none_covered(cx, pattern));
@@ -52,8 +58,9 @@ impl Watched {
             (Covered { gaps: visible.gaps, ..Covered::default() }, Vec::new(), 0);
         for (repo, proofs) in visible.repos {
             match proofs.of(content) {
-                Proof::Shown => own_gaps.extend(repo.gap(content)),
                 Proof::Nothing => continue,
+                Proof::Shown if content == Content::Code && repo.is_empty() => continue,
+                Proof::Shown => own_gaps.extend(repo.gap(content)),
                 Proof::Refused => {
                     refused += 1;
                     continue;

@@ -106,6 +106,11 @@ impl WatchedRepo {
         }
     }
 
+    /// It has no commit, so a search misses nothing in it.
+    pub(super) fn is_empty(&self) -> bool {
+        self.commit.is_none() && self.facts.head.is_none() && self.failure.as_ref().is_some_and(|error| error.is_empty)
+    }
+
     pub(super) fn is_indexed(&self, content: Content) -> bool {
         if content == Content::Code { self.commit.is_some() } else { self.threads.is_some() }
     }

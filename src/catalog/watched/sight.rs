@@ -2,7 +2,7 @@
 //!
 //! A caller's token asks only about what is public or has been listed to it, so nothing tells its owner of the rest.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
@@ -38,12 +38,16 @@ pub struct Shown {
     pub full_name: String,
     pub private: bool,
     pub inspection: Option<Inspection>,
+    indexed: Option<Indexed>,
 }
+
+/// Whether a repository has code, and how many threads. When that changes, a part that had nothing may have something.
+type Indexed = (bool, Option<usize>);
 
 #[derive(Clone)]
 pub struct Sights {
-    /// By identity and owner.
-    slots: Cache<(String, String), Arc<Mutex<Slot>>>,
+    /// By identity and owner. The service's are under none, or what its next token sees would be kept under its last.
+    slots: Cache<(Option<String>, String), Arc<Mutex<Slot>>>,
     github: Arc<GitHub>,
     table: tokio::sync::watch::Sender<Table>,
     freshness: Duration,
@@ -69,8 +73,9 @@ impl Sights {
     /// `None` if the deadline left GitHub too little time to be called slow.
     pub async fn get(&self, cx: &RequestContext, owner: &str) -> Option<Result<Arc<Sight>>> {
         let new = || Slot { last: None, renewal: None, is_failing: false, used_at: Instant::now() };
-        let shared = self.slots.get_with((self.github.identity(cx), owner.into()), || Arc::new(Mutex::new(new())));
-        let doubted_at = self.table.borrow().doubted_at;
+        let identity = cx.caller.github_token.is_some().then(|| self.github.identity(cx));
+        let shared = self.slots.get_with((identity, owner.into()), || Arc::new(Mutex::new(new())));
+        let doubted_at = self.table.borrow().sights_doubted_at();
         let (renewal, patience) = {
             let mut slot = lock(&shared);
             slot.used_at = Instant::now();
@@ -141,7 +146,7 @@ impl Sights {
     }
 
     async fn look(&self, cx: &RequestContext, owner: &str, last: Option<&Sight>, at: SystemTime) -> Result<Sight> {
-        let mut listed = self.list(cx, owner).await?;
+        let (mut listed, mut indexed) = (self.list(cx, owner).await?, HashMap::new());
         self.table.send_if_modified(|table| {
             let is_named = |it: &Listed| table.selection.named.contains_key(&it.repo.full_name.to_lowercase());
             listed.retain(|it| table.get(it.repo.id).is_some() || table.selection.covers(it) || is_named(it));
@@ -151,9 +156,13 @@ impl Sights {
                     table.update(repo.id, |known| known.doubted_at = Some(SystemTime::now()));
                 }
             }
+            let watched = listed.iter().filter_map(|it| table.get(it.repo.id));
+            indexed.extend(watched.map(|repo| (repo.id, (repo.commit.is_some(), repo.threads))));
             false
         });
-        let earlier = |id: u64| last?.repos.get(&id)?.inspection.as_ref();
+        let earlier = |id: u64| {
+            last?.repos.get(&id).filter(|shown| shown.indexed.as_ref() == indexed.get(&id))?.inspection.as_ref()
+        };
         let (mut new, mut known) = (Vec::new(), Vec::new());
         for repo in listed.iter().filter(|it| it.repo.private) {
             match earlier(repo.repo.id) {
@@ -164,25 +173,28 @@ impl Sights {
         let mut inspected = self.github.inspector.renew(cx, new, known).await;
         let shown = |Listed { repo, .. }| {
             let inspection = inspected.repos.remove(&repo.id).or_else(|| earlier(repo.id).cloned());
-            let inspection = inspection.filter(|_| repo.private);
-            (repo.id, Shown { full_name: repo.full_name, private: repo.private, inspection })
+            let (inspection, indexed) = (inspection.filter(|_| repo.private), indexed.get(&repo.id).copied());
+            (repo.id, Shown { full_name: repo.full_name, private: repo.private, inspection, indexed })
         };
         Ok(Sight { repos: listed.into_iter().map(shown).collect(), failure: inspected.failure, at })
     }
 
-    /// An owner of whose repositories only some are named may have thousands, so it is not listed.
+    /// An owner of whose repositories only some are named may have thousands, so it is not listed. What a listing lacks is
+    /// asked for by name: pages shift, and that of `*` has no stranger's public repository.
     async fn list(&self, cx: &RequestContext, owner: &str) -> Result<Vec<Listed>> {
         let (listings, is_service) = (&self.github.listings, cx.caller.github_token.is_none());
-        if self.table.borrow().selection.lists(owner) {
-            return unless_missing(listings.of(cx, owner).await).map(Option::unwrap_or_default);
+        let (is_listed, mut listed) = (self.table.borrow().selection.lists(owner), Vec::new());
+        if is_listed {
+            listed = unless_missing(listings.of(cx, owner).await)?.unwrap_or_default();
+        } else if !is_service {
+            listed = listings.of(cx, ANY_OWNER).await?;
+            listed.retain(|it| it.repo.private && it.repo.owner().eq_ignore_ascii_case(owner));
         }
         let names: Vec<_> = {
-            let table = self.table.borrow();
-            let known = table.of_owner(owner).map(|(_, repo)| repo).filter(|repo| is_service || !repo.private);
-            known.map(|repo| repo.full_name.clone()).collect()
+            let (table, ids) = (self.table.borrow(), listed.iter().map(|it| it.repo.id).collect::<HashSet<_>>());
+            let lacking = table.of_owner(owner).map(|(_, repo)| repo).filter(|repo| !ids.contains(&repo.id));
+            lacking.filter(|repo| is_service || !repo.private).map(|repo| repo.full_name.clone()).collect()
         };
-        let mut listed = if is_service { Vec::new() } else { listings.of(cx, ANY_OWNER).await? };
-        listed.retain(|it| it.repo.private && it.repo.owner().eq_ignore_ascii_case(owner));
         for found in listings.look_up(cx, &names).await {
             listed.extend(unless_missing(found)?);
         }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::{Facts, Selection, WatchedRepo};
 use crate::github::ANY_OWNER;
-use crate::report::Error;
+use crate::report::{Code, Error};
 
 pub struct Table {
     pub selection: Arc<Selection>,
@@ -18,6 +18,8 @@ pub struct Table {
     pub gone: BTreeSet<u64>,
     /// What GitHub said of access before this does not count.
     pub doubted_at: SystemTime,
+    /// When a repository was last found to have turned private.
+    hidden_at: Option<SystemTime>,
     repos: HashMap<u64, Arc<WatchedRepo>>,
     /// In lower case.
     ids: BTreeMap<String, u64>,
@@ -25,8 +27,14 @@ pub struct Table {
 
 impl Table {
     pub(super) fn new(selection: Selection) -> Self {
-        let (is_polled, missing, gone, repos, ids) = Default::default();
-        Self { selection: Arc::new(selection), is_polled, missing, gone, doubted_at: SystemTime::now(), repos, ids }
+        let (is_polled, missing, gone, hidden_at, repos, ids) = Default::default();
+        let (selection, doubted_at) = (Arc::new(selection), SystemTime::now());
+        Self { selection, is_polled, missing, gone, doubted_at, hidden_at, repos, ids }
+    }
+
+    /// What an identity was shown before this does not count: it may have as public what no longer is.
+    pub(super) fn sights_doubted_at(&self) -> SystemTime {
+        self.hidden_at.map_or(self.doubted_at, |hidden_at| hidden_at.max(self.doubted_at))
     }
 
     pub fn get(&self, id: u64) -> Option<&Arc<WatchedRepo>> {
@@ -45,10 +53,17 @@ impl Table {
     /// Those of `missing` that no repository here stands for.
     pub fn never_seen(&self) -> impl Iterator<Item = (&String, &Error)> {
         let is_known = |name: &str| match name.strip_suffix("/*") {
-            Some(owner) => self.of_owner(owner).next().is_some(),
-            None => self.named(name).is_some(),
+            Some(owner) => self.of_owner(owner).any(|(_, repo)| repo.facts.named_as.is_none()),
+            None => self.named(name).is_some() || self.all().any(|repo| repo.facts.named_as.as_deref() == Some(name)),
         };
         self.missing.iter().filter(move |(name, _)| !is_known(name))
+    }
+
+    /// Why some of an owner's repositories may be selected, and yet not be here.
+    pub(super) fn why_incomplete(&self, owner: &str) -> Option<Code> {
+        let is_theirs = |name: &str| name.split_once('/').is_some_and(|(it, _)| it == owner || it == ANY_OWNER);
+        let mut failures = self.never_seen().filter(|(name, error)| is_theirs(name) && error.code != Code::NotFound);
+        failures.find(|(name, error)| name.ends_with("/*") || error.is_outage()).map(|(_, error)| error.code)
     }
 
     /// In the order of their names, each with its lower-case name after the slash.
@@ -67,11 +82,17 @@ impl Table {
 
     /// Adds the repository, updates it, or removes it if it is not selected. What is known from later calls stays.
     pub fn learn(&mut self, mut facts: Facts) {
-        let id = facts.listed.repo.id;
+        let (id, name) = (facts.listed.repo.id, facts.listed.repo.full_name.to_lowercase());
+        // A new selection may name what a pattern covered before.
+        facts.named_as =
+            facts.named_as.take().into_iter().chain([name]).find(|it| self.selection.named.contains_key(it));
         let Some(target) = self.selection.target_of(&facts) else { return self.remove(id) };
         let Some(old) = self.repos.get(&id).cloned() else { return self.put(WatchedRepo::new(facts, target)) };
         if facts.checked_at < old.facts.checked_at {
             return;
+        }
+        if facts.listed.repo.private && !old.private {
+            self.hidden_at = Some(SystemTime::now());
         }
         if target != old.target {
             (facts.head, facts.read_at) = (None, SystemTime::now());
@@ -103,6 +124,8 @@ impl Table {
     fn put(&mut self, mut repo: WatchedRepo) {
         let (id, is_behind) = (repo.id, repo.commit.is_some() && repo.commit != repo.facts.head);
         repo.behind_since = is_behind.then(|| repo.behind_since.unwrap_or_else(SystemTime::now));
+        // Whatever has changed may be its first commit.
+        repo.failure.take_if(|error| error.is_empty && self.get(id).is_some_and(|old| old.changes != repo.changes));
         self.take(id);
         self.gone.remove(&id);
         self.ids.insert(repo.full_name.to_lowercase(), id);

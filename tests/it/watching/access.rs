@@ -117,3 +117,35 @@ async fn an_owner_is_not_listed_for_the_few_of_its_repositories_that_are_named()
         github.take_calls().into_iter().filter(|call| format!("{call:?}").contains("vault")).collect();
     assert!(!named_it.is_empty() && named_it.iter().all(|call| call.token.as_deref() == Some(SERVICE_TOKEN)));
 }
+
+#[tokio::test]
+async fn a_permission_is_lost_at_once_though_other_owners_fill_the_call() {
+    let github = FakeGitHub::start().await;
+    for name in ["acme/a".into(), "acme/b".into()].into_iter().chain((0..160).map(|n| format!("big/r{n}"))) {
+        add(&github, &name);
+        github.make_private(&name, &[SERVICE_TOKEN, "insider"]);
+    }
+    // So that the test builds nothing.
+    github.fail("/repos/", usize::MAX, crate::fake::github::Fault::Hang);
+    let settings = [("repos", "*"), ("watch.poll_secs", "3600"), ("github.freshness_secs", "0")];
+    let sluice = Sluice::start(&github, &settings).await;
+    eventually("they are listed", async || sluice.metric("sluice_watched_repos{state=\"indexing\"}").await > 0.0).await;
+    assert!(names(&sluice, INSIDER).await.starts_with("acme/a acme/b big/"));
+    let refuse =
+        |parts: &[_]| ["acme/a", "acme/b"].iter().for_each(|name| github.edit(name, |it| it.refusals = parts.to_vec()));
+    refuse(&[("insider", "code")]);
+    assert!(names(&sluice, INSIDER).await.starts_with("big/"));
+    refuse(&[]);
+    assert!(names(&sluice, INSIDER).await.starts_with("acme/a acme/b big/"));
+    assert_eq!(list(&sluice, INSIDER).await["usage"]["github_calls"], 3);
+}
+
+#[tokio::test]
+async fn a_token_loses_a_repository_as_soon_as_a_poll_finds_it_private() {
+    let github = shop().await;
+    let sluice = watch(&github, &[("github.freshness_secs", "3600")]).await;
+    assert_eq!([names(&sluice, INSIDER).await, names(&sluice, OUTSIDER).await], ["acme/shop"; 2]);
+    github.make_private("acme/shop", &[SERVICE_TOKEN, "insider"]);
+    super::until_at(&sluice, &add(&github, "acme/shop")).await;
+    assert_eq!([names(&sluice, INSIDER).await, names(&sluice, OUTSIDER).await], ["acme/shop", ""]);
+}
