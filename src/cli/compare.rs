@@ -12,7 +12,7 @@ use crate::jobs::compare::{ApiChange, Reply, Request};
 /// Show what changed between two commits: the public interface, the changelog, the commits and the diffs
 #[derive(clap::Args)]
 pub struct Args {
-    /// owner/name, or a compare link
+    /// owner/name, or a link to a comparison or a commit
     repo: String,
     /// A tag, branch or commit, or BASE..HEAD
     base: Option<String>,

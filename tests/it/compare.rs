@@ -125,3 +125,56 @@ async fn pages_lead_with_the_interface_and_the_changelog_and_hold_each_file_once
     Sluice::start(&github, &[]).await.post("/v1/compare", json!({"url": link})).await.problem(404, "not_found");
     sluice.post("/v1/compare", json!({"repo": REPO})).await.problem(400, "invalid_request");
 }
+
+#[tokio::test]
+async fn the_interface_follows_names_that_are_not_plain_definitions() {
+    let lazy = |test: &str| format!("def __getattr__(name):\n    if name {test}:\n        return 1\n");
+    let alias = |last: &str| format!("export type Mode =\n  | 'a'\n  | '{last}'\nexport const N = 1\n");
+    let base = files(&[
+        ("shop/old.py", lazy("in ('escape', 'Markup')") + "def tare(): pass\n"),
+        ("src/index.ts", "export const pick = make()\n".into()),
+        ("src/mode.ts", alias("b")),
+        ("src/over.ts", "export function f(a: A) {}\nexport function f(b: B) {}\nexport const M = 1\n".into()),
+        ("a.rs", "pub enum Message { Text(String), Ping(u8) }\npub struct Id(u8);\n".into()),
+    ]);
+    let mut head = files(&[
+        ("shop/old.py", lazy("== 'Markup'") + "    if name == \"tare\":\n        return 2\n"),
+        ("src/index.ts", "export { pick } from 'picker'\n".into()),
+        ("src/mode.ts", alias("c")),
+        ("src/over.ts", "export const M = 1\n".into()),
+        ("a.rs", "pub enum Message { Text(Bytes), Ping(u8) }\npub struct Id(u16);\n".into()),
+        ("vite.config.js", "export const config = 1\n".into()),
+    ]);
+    let (_github, sluice) = scene(base.clone(), head.clone()).await;
+    let reply = ask(&sluice, json!({})).await;
+    assert_eq!(interface(&reply).join(", "), "removed escape, removed f, signature Message.Text, signature Mode");
+    assert_eq!(reply["outcome"], "ok");
+
+    head.insert("shop/old.py".into(), File::new(lazy("in TABLE")));
+    let (_github, sluice) = scene(base, head).await;
+    assert_eq!(ask(&sluice, json!({})).await["sections"]["api_changes"]["outcome"], "partial");
+}
+
+#[tokio::test]
+async fn no_file_comes_while_some_of_the_interface_waits() {
+    let long = |n| format!("def f{n}({}): pass\n", "first_name, second_name, ".repeat(6));
+    let head = files(&[("a.py", "#\n".to_owned()), ("b.py", (0..40).map(long).collect())]);
+    let (_github, sluice) = scene(files(&[("a.py", "")]), head).await;
+    for max_tokens in (600..660).step_by(10) {
+        let text = call(&sluice, "compare", json!({"repo": REPO, "base": "v1..v2", "max_tokens": max_tokens})).await;
+        assert!(text.contains("of api_changes on later pages") && !text.contains("## a.py"), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn a_commit_alone_is_compared_with_its_parent() {
+    let (github, sluice) = scene(files(&[("a.py", "")]), files(&[("a.py", "def pay(): pass\n")])).await;
+    let [base, head] = ["v1", "v2"].map(|tag| github.edit(REPO, |repo| repo.refs[tag].clone()));
+    github.edit(REPO, |repo| repo.refs.insert(format!("{head}^"), base.clone()));
+    let link = format!("https://github.com/acme/shop/commit/{head}");
+    for request in [json!({"repo": REPO, "head": head}), json!({"url": link})] {
+        let reply = sluice.post("/v1/compare", request).await.ok();
+        assert_eq!((&reply["base"], interface(&reply).join("")), (&json!(base), "added pay".into()));
+    }
+    sluice.post("/v1/compare", json!({"repo": REPO, "head": "v2"})).await.problem(400, "invalid_request");
+}

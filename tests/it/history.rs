@@ -101,11 +101,14 @@ async fn without_graphql_the_files_commits_come_as_partial() {
 #[tokio::test]
 async fn what_cannot_be_answered_is_named() {
     let github = scene().await;
-    github.push(REPO, &[("src/cart.py", CART), (".env", "A=1\n")]);
+    let (till, lua) = ("class Till:\n    def close(self): pass\n", "function close(a)\nend\n");
+    github.push(REPO, &[("src/cart.py", CART), (".env", "A=1\n"), ("till.py", till), ("a.lua", lua)]);
     let sluice = Sluice::start(&github, &[]).await;
     for (more, status, words) in [
         (json!({"symbol": "pay"}), 404, "it has add_item, apply_discount"),
         (json!({"path": "gone.py"}), 404, "nothing at `gone.py`"),
+        (json!({"path": "till.py", "symbol": "Cart.close"}), 404, "it has Till.close."),
+        (json!({"path": "gone.py", "start_line": 1}), 404, "if it was moved"),
         (json!({"repo": "acme/vault"}), 404, "may not see it"),
         (json!({"start_line": 11}), 400, "has 10 lines"),
         (json!({"start_line": 1, "symbol": "pay"}), 400, "either"),
@@ -116,6 +119,8 @@ async fn what_cannot_be_answered_is_named() {
     }
     let reply = sluice.post("/v1/history", cart(json!({"path": ".env", "symbol": "A"}))).await.ok();
     assert_eq!((&reply["reason"], &reply["commits"]), (&json!("withheld"), &json!([])));
+    let reply = sluice.post("/v1/history", cart(json!({"path": "a.lua", "symbol": "close"}))).await.ok();
+    assert_eq!((&reply["reason"], each(&reply["commits"], "subject")), (&json!("no_grammar"), vec!["Add a cart"]));
 }
 
 #[tokio::test]

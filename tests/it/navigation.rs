@@ -120,3 +120,21 @@ async fn a_definition_comes_before_its_uses_in_any_language() {
         assert_eq!(reply.ok()["contexts"][0]["path"], format!("z.{ending}"));
     }
 }
+
+#[tokio::test]
+async fn an_inherited_member_is_found_through_its_heir() {
+    let heirs = "class Sack(Bag):\n    pass\nclass Big(Sack):\n    pass\nclass Rack(list[Bag]):\n    pass\n";
+    let go = "package a\ntype Group struct{}\nfunc (g *Group) Mount() {}\ntype Engine struct {\n\tGroup\n}\n\
+        func f() {\n\te := New()\n\te.Mount()\n}\n";
+    let java =
+        "class Base { void ring() {} }\nclass Bell\n    extends Base {}\nclass U { void f(Bell b) { b.ring(); } }\n";
+    let bag = "class Bag:\n    def weigh(self):\n        pass\n\ndef f(it):\n    it.weigh()\n";
+    let (_github, sluice) = serving(&[("bag.py", bag), ("heirs.py", heirs), ("a.go", go), ("A.java", java)]).await;
+    for (name, base) in [("Big.weigh", "Bag"), ("Engine.Mount", "Group"), ("Bell.ring", "Base")] {
+        let reply = symbol(&sluice, name).await;
+        assert_eq!((each(&reply["definitions"], "parent"), &reply["total"]), (vec![base], &json!(1)), "{reply}");
+    }
+    // A value of no known type is not plainly another's.
+    let reply = symbol(&sluice, "Rack.weigh").await;
+    assert_eq!((&reply["total_definitions"], each(&reply["references"], "confidence")), (&json!(0), vec!["low"]));
+}

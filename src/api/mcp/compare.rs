@@ -12,7 +12,8 @@ use crate::report::Result;
 
 pub const TOOL: Tool = Tool {
     name: "compare",
-    description: "What changed between two refs: public API, changelog, commits, diffs. `repo` may be a compare link.",
+    description: "What changed between two refs: public API, changelog, commits, diffs. \
+        `repo` may be a compare or commit link.",
     schema: || schema::of::<Request>(&["repo", "base", "head", "paths", "cursor"], json!({})),
     default_tokens: 4000,
     run: |call| Box::pin(run(call)),

@@ -27,6 +27,9 @@ async fn run(mut call: ToolCall) -> Result<String> {
 fn write(mut page: Page, reply: &Reply) -> String {
     page.line(&one_line(&format!("# {}: {}", pinned(&reply.repo, reply.commit.as_deref()), reply.subject())));
     page.gap("history", &reply.report);
+    if reply.commit.is_some() && !reply.commits.is_empty() {
+        page.remark("for a commit's diff, give it to compare as head; for what came before it, ask at repo@SHA^");
+    }
     let mut given = HashSet::new();
     let commits = reply.commits.iter().map(|commit| {
         let parts = commit.parts(&reply.repo, &mut given).into_iter();

@@ -11,8 +11,6 @@ use crate::report::{Error, Result};
 use crate::syntax::navigate::{Symbol, outlined};
 use crate::syntax::{Definition, Structure};
 
-/// How many of a file's names an error offers.
-const SUGGESTIONS: usize = 40;
 const BY_WORDS: &str = "this file was not parsed, so the definition was found by words and may go on";
 
 pub const TOOL: Tool = Tool {
@@ -55,7 +53,7 @@ fn write(mut page: Page, reply: &Reply, symbol: Option<&Symbol>, has_range: bool
         let structure = Structure::of(path, text, true);
         let found = symbol.in_file(path, &structure);
         if found.is_empty() {
-            return Err(unknown_symbol(path, symbol, &structure));
+            return Err(symbol.missing_in(path, &structure));
         }
         if !structure.is_parsed {
             page.remark(BY_WORDS);
@@ -88,20 +86,6 @@ fn write_outline(mut page: Page, all: &[&Definition]) -> String {
     }
     let shown = page.fill(all.iter().filter(|it| it.depth == 0).map(line));
     page.close(&format!("{advice}; {} more definitions did not fit", all.len() - shown))
-}
-
-fn unknown_symbol(path: &str, symbol: &Symbol, structure: &Structure) -> Error {
-    let all = &structure.definitions;
-    if !structure.is_parsed {
-        let advice = "use grep, then `start_line`";
-        return Error::invalid(format!(
-            "this file has no grammar here, and `{symbol}` was not found by words; {advice}"
-        ));
-    }
-    let names: Vec<_> = all.iter().take(SUGGESTIONS).map(|it| it.name.as_str()).collect();
-    let more = if all.len() > SUGGESTIONS { " and more" } else { "" };
-    let has = if all.is_empty() { "it has none".into() } else { format!("it has {}{more}", names.join(", ")) };
-    Error::not_found(format!("{path} has no definition of `{symbol}`; {has}. Give `start_line`, or use symbol"))
 }
 
 fn why_no_text(file: &File) -> String {

@@ -82,6 +82,9 @@ impl<R: Paged> Pager<'_, R> {
 
     /// The lists get a third of the room. Then come the files that people wrote, the rest of the lists, and bulky files.
     fn take_from_both(&mut self) {
+        if self.choice.taken[Queue::Items as usize].end < self.unsent.leading() {
+            return;
+        }
         let used = self.size();
         self.take(Queue::Items, |unsent| unsent.len(Queue::Items), used + self.limit.saturating_sub(used) / 3);
         self.take(Queue::Pieces, |unsent| unsent.written_by_people(), self.limit);

@@ -15,6 +15,7 @@ use crate::report::{Error, Result};
 use crate::text::Filter;
 
 const DEFAULT_CONTEXT_LINES: usize = 3;
+const MIN_SHA_BYTES: usize = 7;
 
 #[derive(Debug, Clone, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -67,8 +68,8 @@ impl Request {
         };
         let head = head.map_or(Ok(target), |name| named("head", name))?;
         let base = base.map(|name| named("base", name)).transpose()?.or_else(|| services.github.site.base_of(text));
-        let base =
-            base.ok_or_else(|| Error::invalid("give `base` and `head`, or a link that ends in compare/BASE...HEAD"))?;
+        let advice = "give `base` and `head`, a commit's SHA as `head`, or a link that ends in compare/BASE...HEAD";
+        let base = base.or_else(|| parent(&head)).ok_or_else(|| Error::invalid(advice))?;
         if self.max_tokens == Some(0) {
             return Err(Error::invalid("`max_tokens` must be more than 0; leave it out for no limit"));
         }
@@ -82,6 +83,13 @@ impl Request {
             pages,
         })
     }
+}
+
+/// Only of a SHA, since whoever names a release or a branch wants more than its last commit.
+fn parent(head: &Target) -> Option<Target> {
+    let Target::Ref(name) = head else { return None };
+    let is_sha = name.len() >= MIN_SHA_BYTES && name.bytes().all(|it| it.is_ascii_hexdigit());
+    Target::named(&format!("{name}^")).filter(|_| is_sha)
 }
 
 pub fn is_local() -> Error {

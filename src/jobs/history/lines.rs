@@ -9,14 +9,11 @@ use crate::github::{Blamed, Commit, Link, Target};
 use crate::jobs::fields::filled;
 use crate::jobs::read::file::{self, Kind};
 use crate::jobs::{Job, Services};
-use crate::report::{Error, Reason, Report, Result};
+use crate::report::{Error, Gap, Reason, Report, Result};
 use crate::runtime::RequestContext;
 use crate::syntax::Structure;
 use crate::syntax::navigate::Symbol;
 use crate::text::Masked;
-
-/// How many of a file's names an error offers.
-const SUGGESTIONS: usize = 40;
 
 #[derive(Clone)]
 pub enum Wanted {
@@ -40,24 +37,25 @@ impl Wanted {
         Ok(wanted)
     }
 
-    /// In order, and none inside another.
-    fn runs(&self, path: &str, text: &str) -> Result<Vec<[u32; 2]>> {
+    /// In order, and none inside another; and why they may not be exact.
+    fn runs(&self, path: &str, text: &str) -> Result<(Vec<[u32; 2]>, Option<Gap>)> {
         let total = text.lines().count() as u32;
         match self {
             Self::Range(start, _) if *start > total => {
                 Err(Error::invalid(format!("`start_line` is {start}, but the file has {total} lines")))
             }
-            Self::Range(start, end) => Ok(vec![[*start, total.min(*end)]]),
+            Self::Range(start, end) => Ok((vec![[*start, total.min(*end)]], None)),
             Self::Symbol(symbol) => {
-                let structure = Structure::of(path, text, true);
-                let (all, named) =
-                    (&structure.definitions, Symbol::parse("`symbol`", symbol)?.in_file(path, &structure));
+                let (symbol, structure) = (Symbol::parse("`symbol`", symbol)?, Structure::of(path, text, true));
+                // The reply shows no code, so nobody would notice that it is about another owner's member.
+                let mut named = symbol.in_file(path, &structure);
+                named.retain(|it| structure.owner(it).is_none() || symbol.is_owner_of(path, &structure, it));
                 if named.is_empty() {
-                    let names = Vec::from_iter(all.iter().take(SUGGESTIONS).map(|it| it.name.as_str())).join(", ");
-                    let has = if all.is_empty() { "none was found".into() } else { format!("it has {names}") };
-                    return Err(Error::not_found(format!("{path} has no definition of `{symbol}`; {has}")));
+                    return Err(symbol.missing_in(path, &structure));
                 }
-                Ok(joined(named.iter().map(|it| [it.comment_line, it.end_line])))
+                let detail = "the file was not parsed, so the definition was found by words and may go on";
+                let doubt = (!structure.is_parsed).then(|| Gap::new(Reason::NoGrammar, detail));
+                Ok((joined(named.iter().map(|it| [it.comment_line, it.end_line])), doubt))
             }
         }
     }
@@ -81,11 +79,11 @@ impl Found {
     ) -> Result<()> {
         let path = self.path.clone();
         let choose = move || {
-            let runs = wanted.runs(&path, &text)?;
+            let (runs, doubt) = wanted.runs(&path, &text)?;
             let chosen = (1..).zip(text.split_lines()).filter(|(line, _)| holds(&runs, *line)).map(|(_, text)| text);
-            Ok::<_, Error>((Masked::join(chosen, "\n"), runs))
+            Ok::<_, Error>((Masked::join(chosen, "\n"), runs, Report::NO_HIT.with(doubt)))
         };
-        (self.code, self.lines) = services.cpu.run_slow(cx, choose).await??;
+        (self.code, self.lines, self.report) = services.cpu.run_slow(cx, choose).await??;
         Ok(())
     }
 

@@ -116,7 +116,8 @@ impl Found {
     }
 
     fn keep(&mut self, mut commits: Vec<(github::Commit, Vec<[u32; 2]>)>, limit: usize) {
-        (self.report, self.has_more) = (Report::found(!commits.is_empty()), commits.len() > limit);
+        self.report = Report::found(!commits.is_empty()).with(self.report.gaps.clone());
+        self.has_more = commits.len() > limit;
         commits.truncate(limit);
         self.commits = commits;
     }

@@ -9,7 +9,7 @@ use crate::github::{Depth, Link, PathHistory, Readable, Revision, Target, Thread
 use crate::jobs::Services;
 use crate::jobs::read::file::Kind;
 use crate::jobs::read::missing_path;
-use crate::report::{Error, Gap, Result};
+use crate::report::{Code, Error, Gap, Result};
 use crate::runtime::{Portion, RequestContext};
 use crate::text::Masked;
 use crate::text::content::{Content, classify, is_secret_path};
@@ -21,7 +21,9 @@ const MAX_LISTED: usize = 100;
 pub(super) async fn find(services: &Services, cx: &RequestContext, link: &Link, asked: Asked) -> Result<Found> {
     let (github, Asked { path, lines, limit }) = (&services.github, asked);
     if lines.is_some() && path.as_ref().map_or(!matches!(link.target, Target::RefAndPath { .. }), String::is_empty) {
-        return Err(Error::invalid("give the `path` of the file that the lines or the `symbol` are in"));
+        return Err(Error::invalid(
+            "give the `path` of the file that the lines or the `symbol` are in; symbol finds it",
+        ));
     }
     let repo = github.repos.get(cx, &link.repo).await?;
     let depth = Depth { by_line: lines.is_some(), count: MAX_LISTED.min(limit + 1) };
@@ -43,11 +45,12 @@ pub(super) async fn find(services: &Services, cx: &RequestContext, link: &Link, 
                 ));
             }
         }
-        _ if commits.is_empty() => return Err(missing_path(&repo.full_name, &path)),
+        (None, _) if commits.is_empty() => return Err(missing_path(&repo.full_name, &path)),
+        _ if commits.is_empty() => return Err(perhaps_moved(missing_path(&repo.full_name, &path))),
         (lines, _) => {
             // With a token, GraphQL may have failed only because there is no such file.
             if lines.is_some() && github.by_quota(cx, true, false) {
-                text_of(found.read(services, cx).await?, &path)?;
+                text_of(found.read(services, cx).await.map_err(perhaps_moved)?, &path)?;
             }
             let is_full = commits.len() == MAX_LISTED;
             found.list(commits, limit);
@@ -65,6 +68,11 @@ pub(super) async fn find(services: &Services, cx: &RequestContext, link: &Link, 
         }),
     };
     Ok(Found { report: found.report.with(gaps), ..found })
+}
+
+fn perhaps_moved(error: Error) -> Error {
+    let advice = "if it was moved or removed, its history without the lines and `symbol` says when";
+    if error.code == Code::NotFound { Error::not_found(format!("{}; {advice}", error.detail)) } else { error }
 }
 
 /// `None` if it is withheld. It is read by itself unless it came with the blame.

@@ -42,7 +42,11 @@ impl<'a> Judge<'a> {
         let target = self.target;
         match target {
             Target { is_defined: false, owners, .. } if owners.is_empty() => Some(Medium),
-            Target { is_defined: false, .. } => self.as_member(it, line).filter(|found| *found == High),
+            // A type's member may be reached through any value, but a module's only through its name.
+            Target { is_defined: false, owners, .. } => match self.as_member(it, line)? {
+                High => Some(High),
+                _ => owners.iter().any(|owner| is_capital(owner)).then_some(Low),
+            },
             _ if self.file.language() == "HCL" => self.in_terraform(it),
             _ if !it.is_member() && self.is_variable(it, line) => None,
             Target { owners, .. } => {

@@ -4,6 +4,7 @@
 //! one that plainly means another is left out.
 
 mod file;
+mod inherit;
 mod judge;
 mod receiver;
 mod symbol;
@@ -49,14 +50,31 @@ pub struct Places {
 /// `files` are at least those that have one of [`Symbol::terms`], and ties go to the earlier. Only what `filter` allows
 /// is listed, but all of them help to tell what a reference means.
 pub fn find(symbol: &Symbol, files: &[File], filter: &Filter, stop: &dyn Fn() -> bool) -> Result<Places> {
+    search(symbol, None, files, filter, stop)
+}
+
+/// `heir` is the owner that was asked for, if that gets the member from `symbol`'s.
+fn search(
+    symbol: &Symbol,
+    heir: Option<&str>,
+    files: &[File],
+    filter: &Filter,
+    stop: &dyn Fn() -> bool,
+) -> Result<Places> {
     let mut opened = Vec::new();
     for file in files {
         go_on(stop)?;
         opened.extend(file.open(symbol)?);
     }
+    if heir.is_none()
+        && let owner @ Some(_) = inherit::base_with(symbol, &opened, files, stop)?
+    {
+        return search(&Symbol { owner, ..symbol.clone() }, symbol.owner.as_deref(), files, filter, stop);
+    }
     let mut places = Places { definitions: definitions(&opened, filter), ..Places::default() };
     let (mut targets, mut ranked) = (HashMap::new(), Vec::new());
-    let heirs = target::heirs(symbol, files, stop);
+    let mut heirs = target::heirs(symbol, files, stop);
+    heirs.below.extend(heir.zip(symbol.owner.as_deref()));
     for file in opened.iter().filter(|it| filter.allows(it.file.path)) {
         let before = ranked.len();
         let target =

@@ -11,6 +11,8 @@ use crate::text::forms::is_invisible;
 use crate::text::terms;
 
 const MAX_TYPED_CHARS: usize = 400;
+/// How many of a file's names an error offers.
+const MAX_OFFERED: usize = 40;
 
 /// What is pasted with a name: a call's arguments, type arguments, Go's `(*Cart)`, and Elixir's arity.
 static TRIMMINGS: LazyLock<Regex> =
@@ -65,8 +67,28 @@ impl Symbol {
         if owned.is_empty() { others } else { owned }
     }
 
+    /// For a file that does not define it.
+    pub fn missing_in(&self, path: &str, structure: &Structure) -> Error {
+        if !structure.is_parsed {
+            let advice = "use grep, then `start_line`";
+            return Error::invalid(format!(
+                "this file has no grammar here, and `{self}` was not found by words; {advice}"
+            ));
+        }
+        let mut names = Vec::from_iter(self.in_file(path, structure).into_iter().map(|it| structure.full_name(it)));
+        if names.is_empty() {
+            names.extend(structure.definitions.iter().map(|it| it.name.clone()));
+        }
+        let more = if names.len() > MAX_OFFERED { " and more" } else { "" };
+        names.truncate(MAX_OFFERED);
+        let has = if names.is_empty() { "none".into() } else { names.join(", ") + more };
+        Error::not_found(format!(
+            "{path} has no definition of `{self}`; it has {has}. Give `start_line`, or use symbol"
+        ))
+    }
+
     /// For a definition that has the name.
-    pub(super) fn is_owner_of(&self, path: &str, structure: &Structure, definition: &Definition) -> bool {
+    pub fn is_owner_of(&self, path: &str, structure: &Structure, definition: &Definition) -> bool {
         let own = structure.owner(definition);
         match (&self.home, &self.owner) {
             (Some(home), owner) => home.path == path && (owner.is_none() || own == owner.as_deref()),

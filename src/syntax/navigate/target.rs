@@ -200,7 +200,7 @@ impl<'a> Target<'a> {
 pub struct Heirs<'a> {
     above: HashSet<&'a str>,
     /// Each with its base, which comes before it.
-    below: Vec<(&'a str, &'a str)>,
+    pub below: Vec<(&'a str, &'a str)>,
 }
 
 /// A type that names another on the line that opens it is taken to inherit from it.

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::syntax::Structure;
+use crate::syntax::chunk::Lines;
 use crate::text::language::Language;
 use crate::text::terms;
 
@@ -12,6 +13,10 @@ static LIST: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?mx) ^__all__ [^=\n]* = \s* [\[(] ([^\])]*)
         | (?: ^export (?:\ default)? | \bexports (?:\.\w+)? \s* = ) \s* (?: \{ ([^}]*) | (\w+) \s* ;? \s* $ )";
     Regex::new(pattern).expect("a valid pattern")
+});
+
+static COMPARED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?-u:\bif \w+) (?:== ["'](\w+)|in [\[({]\s*(["'][^\])}]*))"#).expect("a valid pattern")
 });
 
 /// Whether it is a file that stands for its folder.
@@ -54,6 +59,14 @@ pub fn passed_on(path: &str, text: &str, structure: &Structure) -> Vec<String> {
     }
     names.extend(path.ends_with(".py").then(|| listed(text)).into_iter().flatten().map(String::from));
     names
+}
+
+/// The names that a Python module's `__getattr__` compares its argument with. `None` if it has no such function.
+pub fn on_demand(text: &str, structure: &Structure) -> Option<Vec<String>> {
+    let function = structure.definitions.iter().find(|it| it.name == "__getattr__" && it.depth == 0)?;
+    let body = &text[Lines::new(text).bytes(function.start_line as usize - 1..function.end_line as usize)];
+    let lists = COMPARED.captures_iter(body).filter_map(|found| found.get(1).or(found.get(2)));
+    Some(lists.flat_map(|list| terms::words(list.as_str())).map(|(_, word)| word.into()).collect())
 }
 
 /// `exports` is what [`passed_on`] gave.

@@ -94,7 +94,13 @@ pub fn changes(trees: &Trees, pairs: &[Pair], stop: Stop) -> Result<Changes> {
         let names: HashSet<_> = list.iter().map(|it| &*it.name).collect();
         let other = [&head, &base][side];
         let has_own_line = |it: &&Public| it.owner().is_none_or(|owner| !names.contains(owner) || other.has(owner));
-        all.extend(list.iter().copied().filter(has_own_line).map(|it| match side {
+        let is_passed_on = |it: &Public| other.passed_on.contains(&(it.file, it.name.clone()));
+        // One overload stands for all, if the file had none of them or has none left.
+        let mut shown = HashSet::new();
+        let listed = list.iter().copied().filter(has_own_line).filter(|it| {
+            !is_passed_on(it) && (other.offers(it.file, &it.name) || shown.insert((it.file, it.name.clone())))
+        });
+        all.extend(listed.map(|it| match side {
             0 => (Order::Removed, alone(it, path(it, side), Difference::Removed)),
             _ => (Order::Added, alone(it, path(it, side), Difference::Added)),
         }));

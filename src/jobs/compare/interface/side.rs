@@ -83,9 +83,14 @@ impl Side {
                 let detail = "it was not parsed, so definitions were found by words, and some may be missed";
                 found.doubts.push((file, Gap::new(Reason::NoGrammar, detail)));
             }
-            if exports::is_index(path) && exports::is_way_in(path) {
-                let names =
-                    exports::passed_on(path, &text, &structure).into_iter().filter(|it| !it.starts_with(['*', '_']));
+            if exports::is_way_in(path) {
+                let on_demand = exports::on_demand(&text, &structure);
+                if on_demand.as_ref().is_some_and(Vec::is_empty) {
+                    let detail = "the names that its `__getattr__` provides are not known";
+                    found.doubts.push((file, Gap::new(Reason::Incomplete, detail)));
+                }
+                let passed_on = exports::is_index(path).then(|| exports::passed_on(path, &text, &structure));
+                let names = passed_on.into_iter().chain(on_demand).flatten().filter(|it| !it.starts_with(['*', '_']));
                 found.passed_on.extend(names.map(|name| (file, name)));
             }
             let visibility = Visibility::new(language, path, &text, &structure, &found.exports);
@@ -149,8 +154,31 @@ fn full_name(structure: &Structure, definition: &Definition) -> String {
 
 /// Neither annotations nor a value are part of it.
 fn signature(structure: &Structure, definition: &Definition, text: &str) -> String {
-    let whole = structure.signature_within(definition, text, MAX_SIGNATURE_BYTES);
+    let head = definition.head.start..definition.head.end + rest_of_type(definition, text).unwrap_or(0) as u32;
+    let whole = structure.signature_within(&Definition { head, ..definition.clone() }, text, MAX_SIGNATURE_BYTES);
     let whole = ANNOTATIONS.replace(&whole, "");
     let has_value = matches!(definition.kind, Kind::Constant | Kind::Field);
     whole.split_once(" = ").filter(|_| has_value).map_or(&*whole, |(declared, _)| declared.trim_end()).into()
+}
+
+/// How many bytes behind its head still declare it: the fields that Rust gives no names, and an alias's later lines.
+fn rest_of_type(definition: &Definition, text: &str) -> Option<usize> {
+    let (start, end) = (definition.head.start as usize, definition.head.end as usize);
+    let (head, rest) = (text.get(start..end)?, text.get(end..text.floor_char_boundary(end + MAX_SIGNATURE_BYTES))?);
+    match definition.kind {
+        Kind::Field | Kind::Type if rest.starts_with('(') => {
+            let mut depth = 0;
+            let last = rest.bytes().position(|byte| {
+                depth += i32::from(byte == b'(') - i32::from(byte == b')');
+                depth == 0
+            })?;
+            (definition.kind == Kind::Field || rest[..last].contains("pub ")).then_some(last + 1)
+        }
+        Kind::Type if head.contains("type ") && rest.starts_with('\n') && !head.trim_end().ends_with('{') => {
+            let lines =
+                ((definition.end_line - definition.start_line) as usize).checked_sub(head.matches('\n').count())?;
+            Some(rest.match_indices('\n').nth(lines).map_or(rest.len(), |(at, _)| at))
+        }
+        _ => None,
+    }
 }

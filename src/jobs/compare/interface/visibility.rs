@@ -82,7 +82,7 @@ impl<'a> Visibility<'a> {
                 _ => is_as_its_parent || lead(definition, self.text).starts_with("pub "),
             },
             "JavaScript" | "TypeScript" | "Vue" | "Svelte" => match (parent, &definition.receiver) {
-                _ if name.starts_with(['_', '#']) || says(&["private"]) => false,
+                _ if name.starts_with(['_', '#']) || says(&["private"]) || self.path.contains(".config.") => false,
                 (None, None) => says(&["export", "exports", "declare"]) || self.listed.contains(name),
                 _ => true,
             },
