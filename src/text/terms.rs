@@ -148,8 +148,7 @@ mod tests {
 
     #[test]
     fn other_languages_lose_their_endings() {
-        for (one, other) in
-            [("доставки заказа", "доставка заказов"), ("πελάτης", "πελάτες"), ("الطلبات", "طلبات")]
+        for (one, other) in [("доставки заказа", "доставка заказов"), ("πελάτης", "πελάτες"), ("الكتاب", "كتاب")]
         {
             assert_eq!(of(one), of(other));
         }
