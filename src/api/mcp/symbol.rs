@@ -19,7 +19,7 @@ const MAX_CODE_BYTES: usize = 900;
 
 pub const TOOL: Tool = Tool {
     name: "symbol",
-    description: "Find where a function, method or type is defined and who uses it, likeliest first. Unlike grep it \
+    description: "Find where a name is defined and who uses it. Unlike grep it \
         skips comments, strings and other owners' names.",
     schema: || schema::of::<Request>(&["repo", "name", "paths", "cursor"], json!({})),
     default_tokens: 2000,
