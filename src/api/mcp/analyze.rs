@@ -31,7 +31,7 @@ const FIELDS: [&str; 11] = [
 pub const TOOL: Tool = Tool {
     name: "analyze",
     description: "Have Sluice's own model read every matching file of a repository or pull request and report findings \
-        with their lines. Use it for an audit too large to read yourself. It costs a model call for each batch, so set \
+        with their lines. It costs a model call for each batch, so set \
         `paths`; `dry_run` gives the cost first. Give `repo` or `pull_request`, and `prompt` or `preset`.",
     schema: || schema::of::<Request>(&FIELDS, json!({})),
     default_tokens: 4000,

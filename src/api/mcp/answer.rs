@@ -12,8 +12,8 @@ use crate::report::Result;
 
 pub const TOOL: Tool = Tool {
     name: "answer",
-    description: "Have Sluice's own model answer a question from retrieved code and issues, with citations. It is \
-        slower than retrieve and returns fewer tokens; use it when you need the conclusion, not the code.",
+    description: "Have Sluice's own model answer a question from retrieved code and issues, with citations. \
+        Slower and shorter than retrieve.",
     schema: || schema::of::<Request>(&["query", "repos"], json!({})),
     default_tokens: 2500,
     run: |call| Box::pin(run(call)),

@@ -16,7 +16,7 @@ const NAMES_A_LINE: usize = 25;
 
 pub const TOOL: Tool = Tool {
     name: "list_tree",
-    description: "List a repository's folders and files. Use it to learn a layout; to find code, retrieve is quicker.",
+    description: "List a repository's folders and files. To find code, use retrieve.",
     schema: || {
         schema::of::<Request>(
             &["repo", "path", "depth"],

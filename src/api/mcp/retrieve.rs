@@ -26,7 +26,7 @@ const MAX_COPIES: usize = 20;
 pub const TOOL: Tool = Tool {
     name: "retrieve",
     description: "Find the code, docs and issues that answer a question, best first, with their text. Use it first: for \
-        how something works, where a symbol is defined, or the cause of an error (pass the whole stack trace). Name \
+        how something works, or the cause of an error (pass the whole trace or issue). Name \
         `repos` when you know them; without, it searches all of GitHub.",
     schema: || {
         schema::of::<Request>(
