@@ -10,7 +10,7 @@ use super::Code;
 pub enum Reason {
     /// A repository was read at the last commit seen, because the newest could not be had.
     Stale,
-    /// An outside search timed out, or saw only a part of what there is.
+    /// An outside search timed out, or only a part of what there is could be seen.
     Incomplete,
     /// A list or a text reached its limit.
     Truncated,

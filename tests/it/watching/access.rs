@@ -137,7 +137,9 @@ async fn a_permission_is_lost_at_once_though_other_owners_fill_the_call() {
     assert!(names(&sluice, INSIDER).await.starts_with("big/"));
     refuse(&[]);
     assert!(names(&sluice, INSIDER).await.starts_with("acme/a acme/b big/"));
-    assert_eq!(list(&sluice, INSIDER).await["usage"]["github_calls"], 3);
+    // While threads are still being indexed, each repository that got its own is proved afresh.
+    let calls = async || list(&sluice, INSIDER).await["usage"]["github_calls"].take();
+    eventually("two pages and one proof are all that it takes", async || calls().await == 3).await;
 }
 
 #[tokio::test]
