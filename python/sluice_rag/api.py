@@ -37,6 +37,9 @@ class Place(TypedDict):
     start_line: int
 
 
+ThreadState = Literal["open", "closed", "merged"]
+
+
 class Context(TypedDict):
     cell: NotRequired[int | None]
     commit: NotRequired[str | None]
@@ -51,6 +54,7 @@ class Context(TypedDict):
     signals: NotRequired[dict[str, float]]
     source: Source
     start_line: NotRequired[int | None]
+    state: NotRequired[ThreadState | None]
     title: NotRequired[str | None]
     tokens: int
     url: NotRequired[str | None]
@@ -242,6 +246,7 @@ class Evidence(TypedDict):
     signals: NotRequired[dict[str, float]]
     source: NotRequired[Source | None]
     start_line: NotRequired[int | None]
+    state: NotRequired[ThreadState | None]
     title: NotRequired[str | None]
     tokens: NotRequired[int]
     url: NotRequired[str | None]
@@ -887,6 +892,7 @@ class SymbolReply(TypedDict):
     outcome: Outcome
     reason: NotRequired[str | None]
     retry_after_secs: NotRequired[int | None]
+    coverage: NotRequired[Coverage | None]
     definitions: list[SymbolDefinition]
     next_cursor: NotRequired[str | None]
     references: list[SymbolReference]
