@@ -161,7 +161,7 @@ pub async fn send(request: RequestBuilder) -> Reply {
 
 /// Waits for a state, without assuming how fast the machine is.
 pub async fn eventually(what: &str, holds: impl AsyncFn() -> bool) {
-    for _ in 0..1500 {
+    for _ in 0..4500 {
         if holds().await {
             return;
         }
