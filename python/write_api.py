@@ -38,7 +38,7 @@ class Writer:
     def fields(self, schema: Schema, *, is_there: bool = True) -> dict[str, str]:
         if "$ref" in schema:
             return self.fields(self.schemas[schema["$ref"].rpartition("/")[2]], is_there=is_there)
-        fields = {}
+        fields: dict[str, str] = {}
         for part in schema.get("allOf", []):
             fields |= self.fields(part, is_there=is_there)
         for part in schema.get("anyOf", []):

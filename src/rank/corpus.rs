@@ -37,7 +37,7 @@ pub struct Statistics {
     pub chunks: u64,
     /// The sum of every chunk's `body_terms`.
     pub body_terms: u64,
-    /// How many files have each [`Field::Body`] term of [`super::lookups`].
+    /// How many files have each [`Field::Body`] term of `lookups`.
     pub files_with: HashMap<String, u64>,
     /// The same for [`Field::File`] and [`Field::Folder`].
     pub paths_with: HashMap<(Field, String), u64>,
