@@ -3,8 +3,6 @@
 //! Most of Sluice is a service, run by the `sluice` binary. This library offers its batch analysis engine: implement
 //! [`Analyzer`], and give it to [`run_batches`] with a [`Model`].
 
-#![forbid(unsafe_code)]
-
 mod api;
 mod catalog;
 mod cli;

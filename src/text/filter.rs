@@ -60,6 +60,9 @@ impl Filter {
     }
 
     pub fn allows(&self, path: &str) -> bool {
+        if self.allows_all() {
+            return true;
+        }
         let path = &*if path.is_ascii() { Cow::Borrowed(path) } else { path.nfc().collect() };
         // C++ projects name their headers `.h` too.
         let is_in = |language: &Language| {

@@ -18,7 +18,16 @@ pub fn plain(text: &str) -> Cow<'_, str> {
         '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
         other => other,
     };
-    text.chars().filter(|character| !is_invisible(*character)).nfkc().map(straighten).collect()
+    let mut plain = String::with_capacity(text.len());
+    // Normalising is slow, and in most files only a few lines need it.
+    for line in text.split_inclusive('\n') {
+        if line.is_ascii() {
+            plain.push_str(line);
+        } else {
+            plain.extend(line.chars().filter(|character| !is_invisible(*character)).nfkc().map(straighten));
+        }
+    }
+    plain.into()
 }
 
 /// Soft hyphens, zero-width spaces and joiners, marks of direction, variation selectors and the byte-order mark.

@@ -19,6 +19,9 @@ const ENDINGS: &str = "a e i o u y n t x é ée ę ą ů en er es em et ar or ir
 const CYRILLIC_ENDINGS: &str = "а и і ї у я ь ів ою ення ень та те то ът ите ата";
 const SHORTEST_STEM: usize = 5;
 
+/// The terms of each word.
+type Known = HashMap<Box<str>, Box<str>>;
+
 /// Chinese, Japanese and Korean, where spaces do not tell where a term ends.
 pub fn is_cjk(character: char) -> bool {
     matches!(u32::from(character),
@@ -31,13 +34,20 @@ pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let mut end = 0;
     std::iter::from_fn(move || {
-        let start = end + text[end..].find(is_word)?;
-        let rest = &text[start..];
-        let in_cjk = rest.starts_with(is_cjk);
+        let start = past_ascii(text, end, false);
+        let start = start + text[start..].find(is_word)?;
+        let in_cjk = text[start..].starts_with(is_cjk);
         let is_past = |next| (!is_word(next) || is_cjk(next) != in_cjk) && !is_attached(next);
-        end = start + rest.find(is_past).unwrap_or(rest.len());
+        end = past_ascii(text, start, true);
+        end += text[end..].find(is_past).unwrap_or(text.len() - end);
         Some((start, &text[start..end]))
     })
+}
+
+/// The end of the ASCII from `start` on that is all inside a word, or all outside. Bytes are quicker than characters.
+fn past_ascii(text: &str, start: usize, in_word: bool) -> usize {
+    let is_alike = |byte: &&u8| byte.is_ascii() && (byte.is_ascii_alphanumeric() || **byte == b'_') == in_word;
+    start + text.as_bytes()[start..].iter().take_while(is_alike).count()
 }
 
 /// The parts of an identifier: `parseHTTPHeader_v2` has `parse`, `HTTP`, `Header` and `v2`.
@@ -85,20 +95,13 @@ pub fn with_other_endings(word: &str) -> BTreeSet<String> {
 
 /// Appends the terms of `text` to `terms`, each followed by a space. An identifier gives itself and then its parts.
 pub fn append(text: &str, terms: &mut String) {
-    thread_local!(static KNOWN: RefCell<HashMap<Box<str>, Box<str>>> = RefCell::default());
+    thread_local!(static KNOWN: RefCell<Known> = RefCell::default());
     KNOWN.with_borrow_mut(|known| {
         for (_, word) in words(&plain(text)) {
             if word.starts_with(is_cjk) {
                 append_cjk(word, terms);
-            } else if let Some(remembered) = known.get(word) {
-                terms.push_str(remembered);
             } else if word.len() <= MAX_WORD_BYTES {
-                if known.len() == REMEMBERED_WORDS {
-                    known.clear();
-                }
-                let start = terms.len();
-                append_word(word, terms);
-                known.insert(word.into(), terms[start..].into());
+                append_word(word, known, terms);
             }
         }
     });
@@ -111,12 +114,21 @@ pub fn of(text: &str) -> String {
     terms
 }
 
-fn append_word(word: &str, terms: &mut String) {
-    let parts = parts(word);
-    for piece in (parts.len() > 1).then_some(word).into_iter().chain(parts) {
-        terms.push_str(&whole(piece));
-        terms.push(' ');
+fn append_word(word: &str, known: &mut Known, terms: &mut String) {
+    if let Some(remembered) = known.get(word) {
+        return terms.push_str(remembered);
     }
+    let (start, parts) = (terms.len(), parts(word));
+    if !parts.is_empty() {
+        terms.extend([&whole(word), " "]);
+    }
+    if parts.len() > 1 {
+        parts.into_iter().for_each(|part| append_word(part, known, terms));
+    }
+    if known.len() >= REMEMBERED_WORDS {
+        known.clear();
+    }
+    known.insert(word.into(), terms[start..].into());
 }
 
 /// Each character and each pair of neighbours, which finds words of any length with no dictionary.

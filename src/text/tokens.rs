@@ -16,6 +16,9 @@ fn encoder() -> &'static CoreBpe {
 
 pub fn count(text: &str) -> usize {
     let encoder = encoder();
+    if text.len() <= MAX_RUN_BYTES {
+        return encoder.count(text);
+    }
     let (mut total, mut start, mut run_start, mut in_space) = (0, 0, 0, false);
     for (at, character) in text.char_indices() {
         if character.is_whitespace() != in_space {
