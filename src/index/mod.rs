@@ -24,10 +24,10 @@ use sha2::{Digest, Sha256};
 use strum::IntoEnumIterator;
 pub use threads::{FoundThreads, Standing, Sweep, ThreadDraft};
 
-use crate::config::{Settings, SettingsError};
+use crate::config::Settings;
 use crate::report::{Code, Error, Result};
 use crate::runtime::{Cpu, RequestContext};
-use crate::snapshot;
+use crate::snapshot::{self, Snapshots};
 use crate::upstream::Upstream;
 
 /// Raise it with any change to what a document or a generation holds.
@@ -42,15 +42,15 @@ pub struct Index {
 
 impl Index {
     /// Touches neither the disk nor the network.
-    pub fn new(settings: &Settings, upstream: &Upstream, cpu: &Cpu) -> Result<Self, SettingsError> {
-        // A repository's id means something on one GitHub only.
+    pub fn new(settings: &Settings, upstream: &Upstream, snapshots: &Snapshots, cpu: &Cpu) -> Self {
+        // A repository's id means something on one GitHub only, and the limit on a file's size decides what is held.
         let host = hex::encode(&Sha256::digest(settings.github.instance())[..6]);
-        let kind = format!("v{FORMAT}.{}-{host}", snapshot::FORMAT);
+        let kind = format!("v{FORMAT}.{}-{host}-{}mb", snapshot::FORMAT, settings.snapshot.max_file_mb);
         let engine: Arc<dyn Engine> = match &settings.index.url {
-            None => Arc::new(Embedded::new(settings.cache.dir().join("index").join(kind), cpu)),
+            None => Arc::new(Embedded::new(settings.cache.dir().join("index").join(kind), snapshots, cpu)),
             Some(url) => Arc::new(OpenSearch::new(&settings.index, url, &kind, &upstream.pool, cpu)),
         };
-        Ok(Self { engine, is_shared: settings.index.url.is_some(), cpu: cpu.clone() })
+        Self { engine, is_shared: settings.index.url.is_some(), cpu: cpu.clone() }
     }
 
     /// Whether it is OpenSearch, which serves a whole fleet and holds the files' text.

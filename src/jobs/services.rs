@@ -66,9 +66,9 @@ impl Services {
         let inbound = Gate::new("inbound", settings.server.max_concurrent, settings.server.max_queued, &metrics);
         let inbound = inbound.slow_share(MODEL_SHARE).batch_share(BATCH_SHARE);
         let llm = Llm::new(&settings, &upstream, &cpu)?;
+        let index = Index::new(&settings, &upstream, &snapshots, &cpu);
         let catalog = Catalog::new(&settings, &github, snapshots, &cpu)?;
         let background = Background::new(&settings.watch);
-        let index = Index::new(&settings, &upstream, &cpu)?;
         let threads = Threads::new(&settings.watch, &github, &index, &catalog.watched, &background, &cpu);
         let followers = Followers { threads, vectors: vectors.clone(), index: index.clone() };
         settings.auth.keys.iter().for_each(|key| metrics.count_usage(&key.name, 0, Usage::default()));

@@ -77,23 +77,23 @@ async fn superseded_commits_go_first_and_do_not_gather() {
 async fn what_would_not_fit_is_refused_and_downloaded_once_at_most() {
     let disk = small_disk();
     let snapshots = disk.start();
-    pin(&snapshots, 1, "a", blank("a.txt", 500)).await.unwrap();
+    pin(&snapshots, 1, "a", blank("a.txt", 300)).await.unwrap();
     // Only the first is known for text by its name.
     for (id, path, downloads) in [(2, "a.txt", 0), (3, "a.unknown", 1)] {
-        let commit = Arc::new(blank(path, 400));
+        let commit = Arc::new(blank(path, 250));
         for sha in ["a", "a", "b"] {
             let refusal = pin(&snapshots, id, sha, commit.clone()).await.err().unwrap();
             assert!(refusal.code == Code::TooLarge && refusal.detail.contains("cache.max_disk_mb"));
         }
         assert_eq!(commit.downloads.load(Relaxed), downloads);
     }
-    assert!(pin(&snapshots, 1, "b", blank("a.txt", 900)).await.is_err());
+    assert!(pin(&snapshots, 1, "b", blank("a.txt", 550)).await.is_err());
     assert_eq!(snapshots.pinned(1, "HEAD").as_deref(), Some("a"));
     // A commit has the room of the one that it replaces.
-    pin(&snapshots, 1, "c", blank("a.txt", 700)).await.unwrap();
+    pin(&snapshots, 1, "c", blank("a.txt", 450)).await.unwrap();
 
     snapshots.unpin(1).await.unwrap();
-    pin(&snapshots, 2, "a", blank("a.txt", 400)).await.unwrap();
+    pin(&snapshots, 2, "a", blank("a.txt", 250)).await.unwrap();
 }
 
 #[tokio::test]

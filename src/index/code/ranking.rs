@@ -18,7 +18,7 @@ use crate::syntax::Structure;
 use crate::text::Filter;
 
 /// The first stage hands on this many files more than there are hits to find.
-const SPARE_FILES: usize = 40;
+const SPARE_FILES: usize = 50;
 /// What a word of a repository's name or description counts for, beside one of a folder's name.
 const ABOUT: f32 = 2.0;
 

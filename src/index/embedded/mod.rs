@@ -16,10 +16,13 @@ use super::engine::{Document, Engine, Pending, Reader, Writer, busy};
 use super::generation::{Collection, Generation};
 use crate::report::{Error, Result};
 use crate::runtime::{Cpu, RequestContext};
+use crate::snapshot::Snapshots;
 
 pub struct Embedded {
     root: PathBuf,
     cpu: Cpu,
+    /// With which it shares `cache.max_disk_mb`.
+    snapshots: Snapshots,
     store: tokio::sync::Mutex<Option<Arc<Store>>>,
     claimed: Arc<Mutex<HashSet<Collection>>>,
 }
@@ -27,6 +30,7 @@ pub struct Embedded {
 struct Writing {
     store: Arc<Store>,
     cpu: Cpu,
+    snapshots: Snapshots,
     current: Option<Arc<Generation>>,
     /// Shared with the blocking work, which goes on when its caller has gone.
     claim: Arc<Claim>,
@@ -38,8 +42,14 @@ struct Claim {
 }
 
 impl Embedded {
-    pub fn new(root: PathBuf, cpu: &Cpu) -> Self {
-        Self { root, cpu: cpu.clone(), store: Default::default(), claimed: Arc::default() }
+    pub fn new(root: PathBuf, snapshots: &Snapshots, cpu: &Cpu) -> Self {
+        Self {
+            root,
+            cpu: cpu.clone(),
+            snapshots: snapshots.clone(),
+            store: Default::default(),
+            claimed: Arc::default(),
+        }
     }
 
     /// After a write has failed, the last state is still read, and the next writer opens the index again.
@@ -50,6 +60,7 @@ impl Embedded {
         }
         let root = self.root.clone();
         let store = self.cpu.run_slow(cx, move || Store::open(&root)).await?.map_err(unwritable)?;
+        self.snapshots.note_index(store.state().bytes());
         Ok(held.insert(Arc::new(store)).clone())
     }
 }
@@ -67,7 +78,8 @@ impl Engine for Embedded {
             }
             let claim = Arc::new(Claim { collection, claimed: self.claimed.clone() });
             let current = store.state().held.get(&collection).map(|held| held.generation.clone());
-            Ok(Box::new(Writing { store, cpu: self.cpu.clone(), current, claim }) as Box<dyn Writer>)
+            let (cpu, snapshots) = (self.cpu.clone(), self.snapshots.clone());
+            Ok(Box::new(Writing { store, cpu, snapshots, current, claim }) as Box<dyn Writer>)
         })
     }
 
@@ -84,12 +96,19 @@ impl Writer for Writing {
     fn put<'a>(&'a mut self, cx: &'a RequestContext, documents: Vec<Document>) -> Pending<'a, ()> {
         let (store, claim) = (self.store.clone(), self.claim.clone());
         let put = move || store.put(claim.collection, documents).map_err(unwritable);
-        async move { self.cpu.run_slow(cx, put).await? }.boxed()
+        Box::pin(async move {
+            self.snapshots.check_index_room()?;
+            self.cpu.run_slow(cx, put).await?
+        })
     }
 
     fn switch<'a>(self: Box<Self>, cx: &'a RequestContext, next: Option<Generation>) -> Pending<'a, ()> {
-        let Self { store, cpu, claim, .. } = *self;
-        let switch = move || store.switch(claim.collection, next).map_err(unwritable);
+        let Self { store, cpu, snapshots, claim, .. } = *self;
+        let switch = move || {
+            store.switch(claim.collection, next).map_err(unwritable)?;
+            snapshots.note_index(store.state().bytes());
+            Ok(())
+        };
         async move { cpu.run_slow(cx, switch).await? }.boxed()
     }
 }

@@ -45,6 +45,7 @@ pub struct Segment {
     fields: Vec<Arc<InvertedIndexReader>>,
     ids: Column<u64>,
     bodies: Arc<StoreReader>,
+    bytes: u64,
     /// For each document.
     pub places: Arc<Vec<Place>>,
 }
@@ -110,6 +111,12 @@ impl State {
         Ok(ids)
     }
 
+    /// On disk, without what is deleted and awaits a merge.
+    pub fn bytes(&self) -> u64 {
+        let live = |it: &Segment| it.bytes * u64::from(it.reader.num_docs()) / u64::from(it.reader.max_doc()).max(1);
+        self.segments.iter().map(live).sum()
+    }
+
     fn hold(&mut self, collection: Collection, generation: Generation) {
         let slot = self.held.get(&collection).map_or(self.last_slot + 1, |held| held.slot);
         self.last_slot = self.last_slot.max(slot);
@@ -137,6 +144,7 @@ impl Segment {
             fields: fields.collect::<Result<_>>()?,
             ids: reader.fast_fields().u64("id")?,
             bodies: Arc::new(reader.get_store_reader(0)?),
+            bytes: reader.space_usage()?.total().get_bytes(),
             places: Arc::new(vec![Place::default(); reader.max_doc() as usize]),
         })
     }

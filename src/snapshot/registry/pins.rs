@@ -1,6 +1,7 @@
 //! The commits of watched repositories, which are kept from eviction.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::{Snapshots, claim, indexing};
@@ -55,6 +56,16 @@ impl Snapshots {
     /// The commit that is pinned for this ref.
     pub fn pinned(&self, repo_id: u64, git_ref: &str) -> Option<String> {
         self.0.loader.store.pinned(&repo_id.to_string(), git_ref)
+    }
+
+    /// The embedded index shares the snapshots' room, and takes this much of it now.
+    pub fn note_index(&self, bytes: u64) {
+        self.0.loader.store.index_bytes.store(bytes, Relaxed);
+    }
+
+    /// `TooLarge` if that index may not grow.
+    pub fn check_index_room(&self) -> Result<()> {
+        self.0.loader.store.check_index_room()
     }
 
     async fn change_pins<T: Send + 'static>(

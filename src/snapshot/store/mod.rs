@@ -12,6 +12,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, SystemTime};
 
 use journal::{Journal, Turn};
@@ -48,7 +49,9 @@ pub struct Claim {
 pub struct Store {
     pub disk: Disk,
     pub damaged: Damaged,
+    /// For snapshots and the embedded index together.
     max_bytes: u64,
+    pub index_bytes: AtomicU64,
     table: Mutex<Table>,
     journal: Journal,
     pins: Mutex<Pins>,
@@ -63,8 +66,9 @@ impl Store {
         let disk = Disk::new(settings);
         // They may be what fills the disk.
         disk.clear_other_formats();
-        let (damaged, table, pins, removed) = Default::default();
-        let store = Self { journal: Journal::new(&disk.root), disk, damaged, max_bytes, table, pins, removed };
+        let (damaged, index_bytes, table, pins, removed) = Default::default();
+        let journal = Journal::new(&disk.root);
+        let store = Self { journal, disk, damaged, max_bytes, index_bytes, table, pins, removed };
         store.sweep(None, 0).map_err(|cause| {
             let detail = format!("cannot keep snapshots in {}: {cause}; set `cache.dir`", store.disk.root.display());
             Error::new(Code::Internal, detail)
@@ -130,7 +134,7 @@ impl Store {
             let _ = self.relabel(turn, before, |label| label.is_superseded = true);
         }
         self.drop_superseded(turn, claim);
-        self.evict_to(turn, self.max_bytes, Some(name));
+        self.evict_to(turn, self.max_snapshot_bytes(), Some(name));
         Ok(())
     }
 
@@ -181,9 +185,13 @@ impl Store {
     pub fn sweep(&self, keep: Option<&Name>, to_free: u64) -> io::Result<()> {
         self.journal.list_at_next_turn();
         let mut turn = self.turn()?;
-        let most = self.max_bytes.min(locked(&self.table).all.bytes.saturating_sub(to_free));
+        let most = self.max_snapshot_bytes().min(locked(&self.table).all.bytes.saturating_sub(to_free));
         self.evict_to(&mut turn, most, keep);
         Ok(())
+    }
+
+    fn max_snapshot_bytes(&self) -> u64 {
+        self.max_bytes.saturating_sub(self.index_bytes.load(Relaxed))
     }
 
     /// It brings the table in line with the disk.

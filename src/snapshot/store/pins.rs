@@ -37,7 +37,8 @@ impl Store {
         pinned.for_each(|(_, held)| replaced.add(&held.label));
         let taken = table.pinned.bytes.saturating_sub(replaced.bytes).min(self.max_pinned_bytes());
         drop(table);
-        let room = if claim.pin.is_some() { self.max_pinned_bytes() } else { self.max_bytes } - taken;
+        let most = if claim.pin.is_some() { self.max_pinned_bytes() } else { self.max_snapshot_bytes() };
+        let room = most.saturating_sub(taken);
         if bytes <= room {
             return Ok(());
         }
@@ -57,6 +58,14 @@ impl Store {
         self.check_room(claim, bytes)
     }
 
+    /// Refuses more for an index that has taken all but a twentieth of what the pins leave. It touches no disk.
+    pub fn check_index_room(&self) -> Result<()> {
+        if locked(&self.table).pinned.bytes + self.max_bytes / 20 <= self.max_snapshot_bytes() {
+            return Ok(());
+        }
+        Err(Error::new(Code::TooLarge, "the index of the watched repositories is full; raise `cache.max_disk_mb`"))
+    }
+
     /// Moves this process's pin to a snapshot on disk. False if it is there no longer.
     pub fn pin(&self, claim: &Claim, git_ref: &str) -> Result<bool> {
         let mut turn = self.turn().map_err(unwritable)?;
@@ -70,7 +79,7 @@ impl Store {
     pub fn unpin(&self, origin: &str) -> io::Result<()> {
         let mut turn = self.turn()?;
         self.release(&mut turn, origin, None)?;
-        self.evict_to(&mut turn, self.max_bytes, None);
+        self.evict_to(&mut turn, self.max_snapshot_bytes(), None);
         Ok(())
     }
 
@@ -93,7 +102,7 @@ impl Store {
                 self.move_pin(&mut turn, name, git_ref)?;
             }
         }
-        self.evict_to(&mut turn, self.max_bytes, None);
+        self.evict_to(&mut turn, self.max_snapshot_bytes(), None);
         Ok(())
     }
 
@@ -161,8 +170,8 @@ impl Store {
         Ok(locked(&self.pins).mark.insert(mark).name())
     }
 
-    /// A tenth is left for what callers name.
+    /// The rest is for their index, which takes over half as much again, and for what callers name.
     fn max_pinned_bytes(&self) -> u64 {
-        self.max_bytes / 10 * 9
+        self.max_bytes / 20 * 11
     }
 }

@@ -1,5 +1,6 @@
 //! The index under `cache.dir`.
 
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -11,8 +12,15 @@ use crate::harness::{Sluice, eventually};
 async fn spawn(github: &FakeGitHub, cache: &Path) -> Sluice {
     let sluice = Sluice::spawn(github, &Engine::Embedded.settings(&[("cache.dir", cache.to_str().unwrap())])).await;
     until_searched(&sluice, &[], 3).await;
+    until_written(&sluice, 3).await;
     assert_eq!(grep(&sluice, "def charge_card").await, ["acme/billing pay/charge.py"]);
     sluice
+}
+
+/// Threads are written after the code can be searched.
+async fn until_written(sluice: &Sluice, repos: usize) {
+    let settled = async |state| sluice.metric(&format!("sluice_watched_repos{{state=\"{state}\"}}")).await as usize;
+    eventually("all is written", async || settled("ready").await + settled("failed").await == repos).await;
 }
 
 async fn kill(mut sluice: Sluice) {
@@ -20,9 +28,18 @@ async fn kill(mut sluice: Sluice) {
     sluice.exit_code().await;
 }
 
+/// With their sizes. A merge may delete some meanwhile.
+fn files(folder: &Path) -> impl Iterator<Item = (PathBuf, u64)> {
+    ignore::Walk::new(folder).flatten().filter_map(|entry| {
+        let file = entry.metadata().ok().filter(Metadata::is_file)?;
+        Some((entry.into_path(), file.len()))
+    })
+}
+
+/// A merge that was killed leaves some that are empty.
 fn postings(cache: &Path) -> Vec<PathBuf> {
-    let files = ignore::Walk::new(cache.join("index")).map(|entry| entry.unwrap().into_path());
-    files.filter(|path| path.extension().is_some_and(|ending| ending == "idx")).collect()
+    let is_postings = |(path, bytes): &(PathBuf, u64)| *bytes > 5 && path.extension().is_some_and(|it| it == "idx");
+    files(&cache.join("index")).filter(is_postings).map(|(path, _)| path).collect()
 }
 
 #[tokio::test]
@@ -42,7 +59,8 @@ async fn it_outlives_a_kill_and_is_built_again_when_damaged_or_deleted() {
     assert!(sluice.log().contains("the index is damaged"));
     assert_eq!(github.count("/codeload"), 0);
 
-    std::fs::remove_dir_all(cache.path().join("index")).unwrap();
+    // In one step, since a merge may be writing there.
+    std::fs::rename(cache.path().join("index"), cache.path().join("deleted")).unwrap();
     github.push("acme/web", &[("new.txt", "pydantic\n")]);
     eventually("all is indexed again", async || grep(&sluice, "pydantic").await.len() == 3).await;
 }
@@ -55,4 +73,21 @@ async fn two_processes_can_share_a_cache() {
     for sluice in &both {
         eventually("the push shows", async || grep(sluice, "pydantic").await.len() == 3).await;
     }
+}
+
+#[tokio::test]
+async fn it_counts_against_the_limit_on_the_disk() {
+    let (github, cache, mut random) = (FakeGitHub::start().await, TempDir::new().unwrap(), fastrand::Rng::with_seed(1));
+    // Random letters have every n-gram, so their index is larger than their snapshot.
+    for number in 0..24 {
+        let text: String = (0..20_000).map(|at| if at % 60 == 59 { '\n' } else { random.alphanumeric() }).collect();
+        github.push(&format!("acme/r{number}"), &[("a.txt", text)]);
+    }
+    let settings = [("cache.dir", cache.path().to_str().unwrap()), ("cache.max_disk_mb", "2")];
+    let sluice = Engine::Embedded.start(&github, &settings).await;
+    until_written(&sluice, 24).await;
+    let repos = sluice.get("/v1/repos").await.text;
+    assert!(repos.contains("\"ready\"") && repos.contains("is full; raise `cache.max_disk_mb`"), "{repos}");
+    // The writes that were under way when it filled come on top.
+    eventually("its merges end", async || files(cache.path()).map(|(_, bytes)| bytes).sum::<u64>() < 3 << 20).await;
 }

@@ -38,7 +38,7 @@ enum Fault {
     FailShard,
     /// The same for a shard that is on no node, which OpenSearch does not call failed.
     LoseShard,
-    /// Every replica is told that its claim holds.
+    /// Every replica is told that its claim holds, and no files are stored until two have sent their two.
     GrantClaims,
 }
 
@@ -86,6 +86,13 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
         state.spoilt += usize::from(fault.is_some());
         fault
     };
+    let has_one_writer = async || {
+        let state = proxy.state.lock().unwrap();
+        state.fault == Some(Fault::GrantClaims) && state.files == 2
+    };
+    if path.contains("_bulk") {
+        eventually("the other replica writes too", async || !has_one_writer().await).await;
+    }
     match fault {
         Some(Fault::Status(status)) => return StatusCode::from_u16(status).unwrap().into_response(),
         Some(Fault::GrantClaims) => {
@@ -149,8 +156,6 @@ async fn two_replicas_that_write_at_once_leave_one_whole_generation() {
     let (github, (proxy, engine)) = (acme().await, Proxy::start().await);
     let fleet = <[_; 2]>::from(tokio::join!(engine.indexed(&github, 3), engine.indexed(&github, 3)));
     proxy.set(Some(Fault::GrantClaims));
-    // Both are then in the middle of it together.
-    github.world().latency = std::time::Duration::from_millis(400);
     github.push("acme/web", &[("a.txt", "pydantic a\n"), ("b.txt", "pydantic b\n")]);
     eventually("both have written", async || proxy.state.lock().unwrap().files >= 4).await;
     for sluice in &fleet {
