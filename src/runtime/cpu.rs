@@ -1,12 +1,14 @@
 //! Work that would stall an async thread runs here, on blocking threads behind the `cpu` gate.
 
+use std::any::Any;
 use std::num::NonZero;
 use std::time::{Duration, Instant};
 
+use futures::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use crate::report::{Error, Result};
-use crate::runtime::gate::{Gate, INNER_QUEUE, Permit, Wait};
+use crate::runtime::gate::{Gate, INNER_QUEUE, Wait};
 use crate::runtime::telemetry::Metrics;
 use crate::runtime::{Caller, RequestContext};
 
@@ -14,6 +16,9 @@ use crate::runtime::{Caller, RequestContext};
 const MAX_REPLY_WAIT: Duration = Duration::from_secs(15);
 /// How often, and how far apart, work that can wait looks for an idle core.
 const SPARE_LOOKS: (u32, Duration) = (20, Duration::from_millis(50));
+
+type Work = Box<dyn FnOnce() -> Output + Send>;
+type Output = Box<dyn Any + Send>;
 
 #[derive(Clone)]
 pub struct Cpu {
@@ -58,7 +63,7 @@ impl Cpu {
         cx: &RequestContext,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        blocking(self.gate.admit(cx).await?, cx, work).await
+        self.run_as(cx, false, work).await
     }
 
     /// For the reply of a job that has finished. It does not wait behind the key's other jobs.
@@ -78,7 +83,7 @@ impl Cpu {
         cx: &RequestContext,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        blocking(self.gate.admit_slow(cx).await?, cx, work).await
+        self.run_as(cx, true, work).await
     }
 
     /// As [`run_slow`](Self::run_slow), for work that can end early.
@@ -91,6 +96,30 @@ impl Cpu {
         let _waiting = stop.gone.clone().drop_guard();
         self.run_slow(cx, move || work(&stop)).await
     }
+
+    async fn run_as<T: Send + 'static>(
+        &self,
+        cx: &RequestContext,
+        is_slow: bool,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        let output = self.run_boxed(cx, is_slow, Box::new(move || Box::new(work()))).await?;
+        Ok(*output.downcast().expect("it is what the work gave"))
+    }
+
+    /// Hundreds of places call it. Without the boxes, each would compile and carry the gate's wait and a task of its own.
+    fn run_boxed<'a>(&'a self, cx: &'a RequestContext, is_slow: bool, work: Work) -> BoxFuture<'a, Result<Output>> {
+        Box::pin(async move {
+            let permit = self.gate.admit_as(cx, is_slow).await?;
+            let _span = cx.trace.span("cpu");
+            let task = tokio::task::spawn_blocking(move || {
+                let _permit = permit;
+                work()
+            });
+            // A panic's message can quote the text that was being worked on, so it stays out of the log.
+            task.await.map_err(|_| Error::internal("finish a computation", "it panicked"))
+        })
+    }
 }
 
 impl Stop {
@@ -98,20 +127,6 @@ impl Stop {
     pub fn is_due(&self) -> bool {
         self.gone.is_cancelled() || Instant::now() >= self.deadline
     }
-}
-
-async fn blocking<T: Send + 'static>(
-    permit: Permit,
-    cx: &RequestContext,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T> {
-    let _span = cx.trace.span("cpu");
-    let task = tokio::task::spawn_blocking(move || {
-        let _permit = permit;
-        work()
-    });
-    // A panic's message can quote the text that was being worked on, so it stays out of the log.
-    task.await.map_err(|_| Error::internal("finish a computation", "it panicked"))
 }
 
 #[cfg(test)]

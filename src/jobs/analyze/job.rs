@@ -25,6 +25,9 @@ use crate::providers::llm::Llm;
 use crate::report::{Gap, Outcome, Report, Result};
 use crate::runtime::{Portion, RequestContext};
 
+/// A part of a long analysis is of use, so it is let in if there is time for this many batches.
+const MAX_FORECAST_BATCHES: usize = 8;
+
 const USUAL_CONCURRENCY: usize = 10;
 /// Of one job's batches, beyond those that the model can have in flight. More would only hold their prompts in memory.
 const MAX_WAITING_BATCHES: usize = 100;
@@ -64,7 +67,8 @@ impl Job for Request {
     }
 
     fn cost(&self) -> Cost {
-        Cost { model: u32::from(!self.dry_run), ..Cost::default() }
+        let batches = self.files.as_ref().map_or(MAX_FORECAST_BATCHES, Vec::len).clamp(1, MAX_FORECAST_BATCHES);
+        Cost { model: if self.dry_run { 0 } else { batches as u32 }, ..Cost::default() }
     }
 
     fn default_deadline(&self, settings: &ServerSettings) -> Duration {

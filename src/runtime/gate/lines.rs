@@ -115,6 +115,11 @@ impl Lines {
         })
     }
 
+    /// How long a slot is usually held. Zero while the pace is not known.
+    pub fn usual_turn(&self) -> Duration {
+        self.pace.time_for(self.ceilings.most[ALL][Place::Slot as usize]).unwrap_or_default()
+    }
+
     fn next(&mut self) -> Option<usize> {
         let [awaited, batch] = [false, true].map(|is_batch| {
             let may_go = |class: &Class| class.is_batch == is_batch && self.ceilings.has_room(class, Place::Slot);
@@ -141,8 +146,7 @@ impl Line {
     }
 
     fn wake_next(&mut self) {
-        // A part of a batch job is of use, so none needs to be finished first.
-        let finishing = self.is_for_finishing && !self.class.is_batch;
+        let finishing = self.is_for_finishing;
         self.is_for_finishing ^= true;
         let begun = || self.jobs.iter().enumerate().filter(|(_, job)| job.has_begun);
         let due = finishing.then(|| begun().min_by_key(|(_, job)| job.deadline)).flatten();

@@ -106,14 +106,17 @@ impl Gate {
         Ok((more, Permit { _counted: counted, _ticket: ticket }))
     }
 
-    /// For jobs that take about equally long. Refuses as soon as the queue shows that the turn would come too late to be of use.
+    /// For jobs that take about equally long. Refuses as soon as the queue shows that the turn would come too late to be of
+    /// use, which is with less than twice that time left.
     pub async fn admit_in_time(&self, cx: &RequestContext) -> Result<Permit> {
         let too_late = async {
             loop {
                 let wait = self.expected_wait(cx, false);
-                let time =
-                    wait.time.max(lock(&self.lines).least_wait(&class(&cx.caller.grant, cx, false), cx.job_id()));
-                if time > Portion::Gathering.of(cx.remaining()) {
+                let (time, turn) = {
+                    let (lines, class) = (lock(&self.lines), class(&cx.caller.grant, cx, false));
+                    (wait.time.max(lines.least_wait(&class, cx.job_id())), lines.usual_turn())
+                };
+                if time > Portion::Gathering.of(cx.remaining()).min(cx.remaining().saturating_sub(2 * turn)) {
                     return wait.refuse(time);
                 }
                 sleep(JUDGE_AGAIN).await;

@@ -115,8 +115,10 @@ async fn a_reply_is_written_before_its_keys_other_jobs_but_in_its_keys_turn() {
 
 #[tokio::test(start_paused = true)]
 async fn jobs_take_turns_but_the_one_that_is_due_is_finished_first() {
-    let [a, b, c] = [1, 2, 3].map(|secs| job("one", 1.0).within(secs * SECOND));
-    assert_eq!(order(&[[('a', &a); 3], [('b', &b); 3], [('c', &c); 3]].concat()).await, "aabacbcbc");
+    for kind in [RequestContext::clone, RequestContext::batch] {
+        let [a, b, c] = [1, 2, 3].map(|secs| kind(&job("one", 1.0)).within(secs * SECOND));
+        assert_eq!(order(&[[('a', &a); 3], [('b', &b); 3], [('c', &c); 3]].concat()).await, "aabacbcbc");
+    }
 }
 
 #[tokio::test(start_paused = true)]
@@ -153,4 +155,19 @@ async fn the_far_end_of_a_line_is_refused_before_the_line_has_moved() {
     let refusals = join_all((0..100).map(refusal)).await;
     assert_eq!(refusals[0], Some((Code::DeadlineExceeded, 60 * SECOND)));
     assert!(refusals[50..].iter().all(|end| matches!(end, Some((Code::Overloaded, when)) if *when <= SECOND)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn at_five_times_capacity_whoever_is_let_in_has_time_for_a_whole_turn() {
+    let gate = &gate(20, 1000);
+    let is_in_time = async |number: u32| {
+        sleep(SECOND * number / 10).await;
+        let cx = job("a", 1.0).within(25 * SECOND);
+        let _permit = gate.admit_in_time(&cx).await.ok()?;
+        sleep(10 * SECOND).await;
+        Some(!cx.remaining().is_zero())
+    };
+    let ends = join_all((0..2000).map(is_in_time)).await;
+    let admitted: Vec<_> = ends[1000..].iter().flatten().collect();
+    assert!(admitted.len() >= 180 && !admitted.contains(&&false), "{admitted:?}");
 }
