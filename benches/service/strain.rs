@@ -1,18 +1,4 @@
-//! The service under strain, against the tests' fakes on loopback. It needs Linux. Each part prints ratios from one run.
-//!
-//! `cargo bench --bench strain -- [neighbour] [overload] [burst] [everything]` runs those parts, or all of them.
-//! `ONLY` keeps the rows that have one of its texts (`a,b`) in their name, `SECS` (10) is the length of one measurement, and `FILES`
-//! (1,500) the size of the large repository.
-
-#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
-#[path = "../../tests/it/fake/mod.rs"]
-mod fake;
-#[allow(dead_code, reason = "the tests use the rest")]
-#[path = "../../tests/it/harness.rs"]
-mod harness;
-mod load;
-mod scene;
-mod work;
+//! The service under strain: a noisy neighbour, overload, a burst, every costly input at once, and a long mixed load.
 
 use std::time::{Duration, Instant};
 
@@ -20,42 +6,25 @@ use futures::future::{join, join_all};
 use tokio::time::sleep;
 
 use crate::load::{Answer, at_rate, crowd, percentile, tally};
-use crate::scene::{Scene, number};
-use crate::work::{JOBS, NOISE, QUIET, Work};
+use crate::scene::{Cores, Scene};
+use crate::work::{self, JOBS, NOISE, QUIET, Work};
 
 const QUIET_RATE: f64 = 10.0;
 const OVERLOAD: f64 = 5.0;
 /// Beyond this, the load itself would take the machine.
 const MAX_RATE: f64 = 3000.0;
 const DEADLINE: Duration = Duration::from_secs(3);
-
-#[tokio::main]
-async fn main() {
-    let _ = rlimit::increase_nofile_limit(u64::MAX);
-    let parts: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let is_wanted = |part: &str| parts.is_empty() || parts.iter().any(|wanted| wanted == part);
-    let length = Duration::from_secs(number("SECS", 10) as u64);
-    if is_wanted("neighbour") {
-        neighbour(length).await;
-    }
-    if is_wanted("overload") {
-        overload(length).await;
-    }
-    if is_wanted("burst") {
-        burst().await;
-    }
-    if is_wanted("everything") {
-        everything(6 * length).await;
-    }
-}
+/// Of each job, in the long mixed load.
+const SOAK_RATE: f64 = 2.0;
+const SOAK_PARTS: u32 = 10;
 
 fn chosen(all: &[Work]) -> impl Iterator<Item = &Work> {
     all.iter().filter(|work| std::env::var("ONLY").unwrap_or_default().split(',').any(|text| work.name.contains(text)))
 }
 
 /// A key with a share of 0.1 makes each noise, beside another key's ordinary requests.
-async fn neighbour(length: Duration) {
-    let scene = Scene::start(false).await;
+pub async fn neighbour(length: Duration) {
+    let scene = Scene::start(Cores::All, &[]).await;
     let quiet = || join_all(QUIET.iter().map(|work| at_rate(QUIET_RATE, length, || scene.ask("quiet", work, None))));
     let idle = quiet().await;
     println!("\nThe quiet key's p99 in ms, and as a ratio to idle. The target is 5, or 250 ms, and no failure.");
@@ -77,8 +46,8 @@ async fn neighbour(length: Duration) {
 
 /// Whole answers a second when each caller waits for the last, and when five times as many are offered. The service has
 /// half of the cores, so that the load takes none of its time.
-async fn overload(length: Duration) {
-    let scene = Scene::start(true).await;
+pub async fn overload(length: Duration) {
+    let scene = Scene::start(Cores::Half, &[]).await;
     println!("\nWhole answers a second, with a deadline of {DEADLINE:?}. The target is a ratio of 0.9.");
     println!("{:22}  capacity  CPU %   offered  answered  ratio  by CPU time  refusal p99 ms  ends", "");
     for job in chosen(&JOBS) {
@@ -89,9 +58,9 @@ async fn overload(length: Duration) {
         };
         let cpu_time = || async {
             sleep(DEADLINE).await;
-            let before = scene.cpu_ticks();
+            let before = scene.process.cpu_secs();
             sleep(length).await;
-            scene.cpu_ticks() - before
+            scene.process.cpu_secs() - before
         };
         scene.ask("whole", job, None).await;
         let began = Instant::now();
@@ -106,7 +75,7 @@ async fn overload(length: Duration) {
         let refusals: Vec<_> = answers.into_iter().filter(|answer| answer.end == "overloaded").collect();
         let (name, ratio, refusal) = (job.name, answered / capacity, percentile(&refusals, 0.99));
         // For a job that the cores limit, this holds on a machine whose speed varies.
-        let (by_cpu, busy) = (ratio * calm_cpu / cpu, calm_cpu / length.as_secs_f64());
+        let (by_cpu, busy) = (ratio * calm_cpu / cpu, 100.0 * calm_cpu / length.as_secs_f64());
         println!(
             "{name:22}{capacity:10.1}{busy:7.0}{offered:10.1}{answered:10.1}{ratio:7.2}{by_cpu:13.2}{refusal:16.0}  {ends}"
         );
@@ -115,10 +84,10 @@ async fn overload(length: Duration) {
 }
 
 /// Open questions all at once, with ten code searches between them and nothing indexed.
-async fn burst() {
+pub async fn burst() {
     println!("\n500 open questions at once. The target is code for every one that is admitted.");
     for latency in [80, 400].map(Duration::from_millis) {
-        let scene = Scene::cold(false).await;
+        let scene = Scene::cold(Cores::All, &[]).await;
         scene.github.world().latency = latency;
         scene.github.world().quota.insert("code_search", 10);
         let answers = join_all((0..500).map(|_| scene.ask("whole", &work::OPEN, None))).await;
@@ -134,9 +103,9 @@ async fn burst() {
 }
 
 /// Every noise at once, from a key with no limit, and under a cap of 2 GB on address space.
-async fn everything(length: Duration) {
-    let scene = Scene::start(false).await;
-    scene.cap_address_space(2 << 30);
+pub async fn everything(length: Duration) {
+    let scene = Scene::start(Cores::All, &[]).await;
+    scene.process.cap_address_space(2 << 30);
     let noises = chosen(&NOISE)
         .map(|noise| async { (noise.name, crowd(noise.callers, length, || scene.ask("whole", noise, None)).await) });
     let (ends, probes) = join(join_all(noises), at_rate(20.0, length, || scene.probe())).await;
@@ -148,6 +117,22 @@ async fn everything(length: Duration) {
         percentile(&probes, 0.99),
         percentile(&probes, 1.0)
     );
-    println!("peak resident memory: {} MB", scene.peak_resident_mb());
+    println!("peak resident memory: {} MB", scene.process.memory_mb("VmHWM"));
     println!("every gauge at 0 after {:.1?}", scene.until_idle().await);
+}
+
+/// Every job at a steady rate, with a small cache, while new repositories come and one is pushed to.
+pub async fn soak(length: Duration) {
+    let scene = Scene::start(Cores::All, &[("cache.max_memory_mb", "64")]).await;
+    println!("\nMixed load for {length:?}, with a cache of 64 MB. The target is 150 MB resident, and flat.");
+    println!("resident MB  not mapped  ends");
+    for part in 0..SOAK_PARTS {
+        scene.push_to_small(part as usize);
+        let jobs = JOBS.iter().map(|job| (job, SOAK_RATE)).chain([(&work::NEW, SOAK_RATE / 20.0)]);
+        let scene = &scene;
+        let asked = jobs.map(|(job, rate)| at_rate(rate, length / SOAK_PARTS, move || scene.ask("quiet", job, None)));
+        let ends = tally(join_all(asked).await.iter().flatten());
+        println!("{:11}{:12}  {ends}", scene.process.memory_mb("VmRSS"), scene.process.memory_mb("RssAnon"));
+        scene.until_idle().await;
+    }
 }

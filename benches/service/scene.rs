@@ -8,9 +8,9 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use futures::{StreamExt, stream};
 use reqwest::{Client, RequestBuilder};
+use serde::Deserialize;
 use serde_json::Value;
 use tempfile::TempDir;
-use tokio::process::Child;
 use tokio::time::sleep;
 
 use crate::fake::github::FakeGitHub;
@@ -19,6 +19,8 @@ use crate::fake::pulls::FakePull;
 use crate::fake::world::{Files, files};
 use crate::harness::{command, eventually};
 use crate::load::Answer;
+use crate::number;
+use crate::process::{Process, output, run_on};
 use crate::work::{Body, LARGE, NEW_REPOS, SMALL_REPOS, Work, new, readme, small, source};
 
 const KEYS: &str = r#"[{"name": "noisy", "key": "noisy", "share": 0.1}, {"name": "quiet", "key": "quiet"},
@@ -34,19 +36,16 @@ pub struct Scene {
     /// For the quiet key and the probes. A connection is served by the thread that opened it.
     quiet_client: Client,
     url: String,
-    process: Child,
+    pub process: Process,
     asked: AtomicUsize,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
-pub fn number(variable: &str, default: usize) -> usize {
-    std::env::var(variable).map_or(default, |value| value.parse().expect("a whole number"))
-}
-
-/// Keeps this process to these cores.
-fn run_on(cores: std::ops::Range<usize>) {
-    let choice = [format!("{}-{}", cores.start, cores.end - 1), std::process::id().to_string()];
-    assert!(std::process::Command::new("taskset").arg("-apc").args(choice).output().unwrap().status.success());
+/// Those that the service may use. The load has the rest, or shares them all.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cores {
+    All,
+    Half,
 }
 
 fn project(seed: usize, count: usize, functions: usize) -> Files {
@@ -57,8 +56,8 @@ fn project(seed: usize, count: usize, functions: usize) -> Files {
 
 impl Scene {
     /// With the large and the small repositories indexed.
-    pub async fn start(on_half_the_cores: bool) -> Self {
-        let (scene, size) = (Self::cold(on_half_the_cores).await, number("FILES", 1500));
+    pub async fn start(cores: Cores, overrides: &[(&str, &str)]) -> Self {
+        let (scene, size) = (Self::cold(cores, overrides).await, number("FILES", 1500));
         let mut repos = vec![(LARGE.to_owned(), size)];
         repos.extend((0..SMALL_REPOS).map(|n| (small(n), size / 100)));
         for (seed, (name, size)) in repos.into_iter().enumerate() {
@@ -74,28 +73,38 @@ impl Scene {
         scene
     }
 
-    pub async fn cold(on_half_the_cores: bool) -> Self {
-        let (github, folder) = (FakeGitHub::start().await, TempDir::new().unwrap());
+    pub async fn cold(cores: Cores, overrides: &[(&str, &str)]) -> Self {
+        let github = FakeGitHub::start().await;
         github.edit("acme/found", |repo| repo.push("main", project(40, 5, 20)));
         github.world().latency = Duration::from_millis(80);
+        Self::on(github, cores, overrides).await
+    }
+
+    pub async fn on(github: FakeGitHub, cores: Cores, overrides: &[(&str, &str)]) -> Self {
+        let folder = TempDir::new().unwrap();
         let model =
             FakeModel::start(|call| say(if call.has("Why") { "See [1]." } else { r#"{"findings": []}"# })).await;
         model.desk().latency = Duration::from_millis(300);
         let address = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
-        let settings = model.settings(&[("server.listen", &address), ("auth.keys", KEYS)]);
+        let settings =
+            model.settings(&[&[("server.listen", address.as_str()), ("auth.keys", KEYS)], overrides].concat());
         let mut serve = command(&github, folder.path(), &settings);
-        let half = if on_half_the_cores { *CORES / 2 } else { 0 };
+        let half = if cores == Cores::Half { *CORES / 2 } else { 0 };
         // The service inherits the first choice.
         run_on(0..if half > 0 { half } else { *CORES });
-        let process = serve.arg("serve").stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+        let process = Process(serve.arg("serve").stderr(Stdio::null()).spawn().unwrap());
         run_on(half..*CORES);
         // The service closes a connection that has been idle for ten seconds.
         let client = || Client::builder().no_proxy().tls_certs_only([]).pool_idle_timeout(Duration::from_secs(2));
         let [client, quiet_client] = [client(), client()].map(|client| client.build().unwrap());
         let (url, asked) = (format!("http://{address}"), AtomicUsize::new(0));
-        let scene = Self { github, model, client, quiet_client, url, process, asked, _folder: folder };
+        let scene = Self { github, model, client, quiet_client, url, process, asked, folder };
         eventually("it listens", async || scene.probe().await.is_whole()).await;
         scene
+    }
+
+    pub fn push_to_small(&self, number: usize) {
+        self.github.edit(&small(0), |repo| repo.push("main", project(50 + number, 15, 80)));
     }
 
     pub fn ask(&self, key: &str, work: &Work, deadline: Option<Duration>) -> impl Future<Output = Answer> + use<> {
@@ -123,8 +132,7 @@ impl Scene {
     pub async fn until_idle(&self) -> Duration {
         let began = Instant::now();
         loop {
-            let reply = self.client.get(format!("{}/metrics", self.url)).send().await.expect("the service lives");
-            let text = reply.text().await.unwrap();
+            let text = self.metrics().await;
             let is_gauge = |line: &&str| line.starts_with("sluice_in_flight") || line.starts_with("sluice_queue_depth");
             let busy: Vec<_> = text.lines().filter(is_gauge).filter(|line| !line.ends_with(" 0")).collect();
             if busy.is_empty() {
@@ -136,43 +144,52 @@ impl Scene {
         }
     }
 
-    pub fn cap_address_space(&self, bytes: u64) {
-        let cap = [format!("--pid={}", self.pid()), format!("--as={bytes}")];
-        assert!(std::process::Command::new("prlimit").args(cap).status().unwrap().success());
+    /// The sum of the samples that start with this.
+    pub async fn metric(&self, start: &str) -> f64 {
+        let text = self.metrics().await;
+        let samples = text.lines().filter(|line| line.starts_with(start));
+        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
     }
 
-    pub fn peak_resident_mb(&self) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).expect("the service lives");
-        peak.trim().trim_end_matches(" kB").parse::<u64>().unwrap() >> 10
+    pub fn disk_bytes(&self) -> f64 {
+        let du = output(std::process::Command::new("du").arg("-sB1").arg(self.folder.path()));
+        du.split_whitespace().next().unwrap().parse().unwrap()
     }
 
-    pub fn cpu_ticks(&self) -> f64 {
-        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.pid())).unwrap();
-        stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum()
+    async fn metrics(&self) -> String {
+        let reply = self.client.get(format!("{}/metrics", self.url)).send().await.expect("the service lives");
+        reply.text().await.unwrap()
     }
 
-    fn pid(&self) -> u32 {
-        self.process.id().unwrap()
-    }
-
-    fn request(&self, key: &str, path: &str) -> RequestBuilder {
+    pub fn request(&self, key: &str, path: &str) -> RequestBuilder {
         let client = if key == "quiet" { &self.quiet_client } else { &self.client };
         client.post(format!("{}{path}", self.url)).bearer_auth(key).timeout(MAX_WAIT)
     }
+}
+
+/// What is read of a reply or a context. Reading it all would take the load more CPU than the service took to write it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Verdict {
+    outcome: Value,
+    reason: Value,
+    code: Value,
+    error: Value,
+    source: Value,
+    contexts: Vec<Verdict>,
 }
 
 async fn answer(request: RequestBuilder) -> Answer {
     let began = Instant::now();
     let bytes = async { request.send().await?.bytes().await }.await;
     let ended = Instant::now();
-    let body: Value = serde_json::from_slice(bytes.as_deref().unwrap_or_default()).unwrap_or_default();
-    let words = [&body["outcome"], &body["reason"], &body["code"], &body["error"]["data"]["code"]];
+    let body: Verdict = serde_json::from_slice(bytes.as_deref().unwrap_or_default()).unwrap_or_default();
+    let words = [&body.outcome, &body.reason, &body.code, &body.error["data"]["code"]];
     let end = match (&bytes, words.into_iter().filter_map(Value::as_str).collect::<Vec<_>>()) {
         (Err(_), _) => "no reply".into(),
         (Ok(bytes), words) if words.is_empty() => String::from_utf8_lossy(&bytes[..bytes.len().min(40)]).trim().into(),
         (_, words) => words.join(" "),
     };
-    let has_code = body["contexts"].as_array().is_some_and(|all| all.iter().any(|context| context["source"] == "code"));
+    let has_code = body.contexts.iter().any(|context| context.source == "code");
     Answer { end, has_code, began, ended }
 }

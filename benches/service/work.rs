@@ -56,6 +56,9 @@ const PULL: Work = work(
 pub const OPEN: Work =
     work("open question", "/v1/retrieve", 40, |n| json!({"query": format!("{} q{n}", WORDS[n % 8])}));
 
+pub const NEW: Work =
+    work("new repositories", "/v1/grep", NEW_REPOS, |n| json!({"repo": new(n % NEW_REPOS), "pattern": "x"}));
+
 pub const QUIET: [Work; 4] =
     [QUESTION, work("grep", "/v1/grep", 1, |n| json!({"repo": small(0), "pattern": WORDS[n % 8]})), FILE, ANSWER];
 
@@ -78,7 +81,7 @@ pub const NOISE: [Work; 15] = [
     Work { callers: 100, ..TWENTY },
     Work { callers: 500, ..OPEN },
     Work { callers: 10, ..PULL },
-    work("new repositories", "/v1/grep", NEW_REPOS, |n| json!({"repo": new(n % NEW_REPOS), "pattern": "x"})),
+    NEW,
     Work { name: "stalled uploads", path: "/v1/diff", callers: 130, body: Body::Stalled },
     work("analyses", "/v1/analyze", 130, |n| analysis(n, 20)),
     same("long analyses", "/v1/analyze", 100, &LONG_ANALYSIS),
