@@ -18,6 +18,8 @@ use crate::runtime::telemetry::Metrics;
 
 /// Each takes a thread, so a disk that hangs must not be given more.
 const MAX_WRITES: usize = 128;
+/// In each line, because one file can hold those of several releases. A new field does not raise it.
+pub const VERSION: u32 = 1;
 
 #[derive(Clone)]
 pub struct Audit {
@@ -28,6 +30,7 @@ pub struct Audit {
 
 #[derive(Serialize)]
 pub struct Line<'a> {
+    pub version: u32,
     pub time: Timestamp,
     pub request_id: &'a str,
     pub key: &'a str,

@@ -8,7 +8,7 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
 use super::Services;
-use super::audit::Line;
+use super::audit::{Line, VERSION};
 use crate::report::{Error, Outcome, Reason, Report};
 use crate::runtime::RequestContext;
 use crate::runtime::telemetry::{Metrics, Span};
@@ -84,7 +84,8 @@ impl<'a> Record<'a> {
         }
         let audit = services.audit.as_ref()?;
         let request_id = &self.request_id.clone().unwrap_or_else(|| uuid::Uuid::new_v4().to_string().into());
-        audit.write(&Line { time: Timestamp::now(), request_id, key, job, repos: cx.repos.take(), status, outcome })
+        let (time, repos) = (Timestamp::now(), cx.repos.take());
+        audit.write(&Line { version: VERSION, time, request_id, key, job, repos, status, outcome })
     }
 }
 

@@ -16,8 +16,16 @@ use crate::harness::{SERVICE_TOKEN, Sluice, command, eventually, shop};
 const KEYS: &str = r#"[{"name": "bot", "key": "the-key-of-the-bot"}]"#;
 const KEY: (&str, &str) = ("authorization", "Bearer the-key-of-the-bot");
 
-fn lines(path: &std::path::Path) -> Vec<Value> {
-    std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+/// The one line with this value. A reply waits for its line, but not for long.
+async fn line_with(field: &str, value: &str, path: &std::path::Path) -> Value {
+    let found = || {
+        let text = std::fs::read_to_string(path).unwrap_or_default();
+        let lines = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        Vec::from_iter(lines.filter(|line| line[field] == value))
+    };
+    eventually("its line is written", async || !found().is_empty()).await;
+    assert_eq!(found().len(), 1);
+    found().remove(0)
 }
 
 #[tokio::test]
@@ -33,23 +41,23 @@ async fn every_way_in_leaves_a_line_with_no_question_or_token() {
         ("/mcp", json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call}), "grep", "acme/shop", 200),
         ("/dify/retrieval", json!({"knowledge_id": "acme/shop", "query": "coupon"}), "retrieve", "acme/shop", 200),
     ];
-    for (count, (route, body, job, repo, status)) in (1..).zip(asked) {
+    for (route, body, job, repo, status) in asked {
         let reply = sluice.post_with(&[KEY], route, body).await;
-        let lines = lines(&path);
-        let (line, id) = (&lines[count - 1], reply.headers["x-request-id"].to_str().unwrap());
-        let told = json!([line["request_id"], line["key"], line["job"], line["repos"], line["status"], lines.len()]);
-        assert_eq!(told, json!([id, "bot", job, [repo], status, count]), "{route}");
+        let line = line_with("request_id", reply.headers["x-request-id"].to_str().unwrap(), &path).await;
+        let told = ["version", "key", "job", "repos", "status"].map(|field| &line[field]);
+        assert_eq!(json!(told), json!([1, "bot", job, [repo], status]), "{route}");
         line["time"].as_str().unwrap().parse::<jiff::Timestamp>().unwrap();
     }
     let odd = json!({"query": "x", "repos": ["where is the coupon?", "local:a coupon", "https://u:coupon@h/o/n"]});
-    sluice.post_with(&[KEY], "/v1/retrieve", odd).await;
+    sluice.post_with(&[KEY, ("x-request-id", "odd")], "/v1/retrieve", odd).await;
+    line_with("request_id", "odd", &path).await;
     let text = std::fs::read_to_string(&path).unwrap();
     assert!(text.lines().count() == 6 && !text.contains("coupon") && !text.contains("the-key"), "{text}");
 
     // As logrotate does it.
     std::fs::rename(&path, scratch.path().join("audit.1")).unwrap();
     sluice.post_with(&[KEY], "/v1/tree", json!({"repo": "acme/shop"})).await.ok();
-    assert_eq!(lines(&path).len(), 1);
+    assert_eq!(line_with("key", "bot", &path).await["job"], "tree");
 }
 
 #[tokio::test]
@@ -62,8 +70,7 @@ async fn a_pattern_is_on_record_with_the_repositories_that_it_gave() {
     let asked = [("grep", "repo", "pattern"), ("symbol", "repo", "name"), ("retrieve", "repos", "query")];
     for (job, repo, words) in asked {
         sluice.post(&format!("/v1/{job}"), json!({repo: "acme/*", words: "zeppelin"})).await.ok();
-        let line = lines(&path).pop().unwrap();
-        assert_eq!(json!([line["job"], line["repos"]]), json!([job, ["acme/*", "acme/air", "acme/port"]]));
+        assert_eq!(line_with("job", job, &path).await["repos"], json!(["acme/*", "acme/air", "acme/port"]));
     }
 }
 
@@ -75,8 +82,8 @@ async fn a_caller_who_hangs_up_on_a_stream_is_still_on_record() {
     let sluice = model.sluice(&github, &[("audit.path", path.to_str().unwrap())]).await;
     let stream = sluice.request("/v1/answer").json(&json!({"query": "coupon discount", "stream": true})).send().await;
     drop(stream.unwrap());
-    eventually("it is written", async || std::fs::read_to_string(&path).unwrap().ends_with('\n')).await;
-    assert_eq!(json!([lines(&path)[0]["status"], lines(&path)[0]["repos"]]), json!([499, ["acme/shop"]]));
+    let line = line_with("job", "answer", &path).await;
+    assert_eq!(json!([line["status"], line["repos"]]), json!([499, ["acme/shop"]]));
 }
 
 #[tokio::test]
