@@ -14,7 +14,7 @@ use subtle::ConstantTimeEq;
 use tokio::time::timeout;
 
 use super::observe::REQUEST_ID;
-use crate::config::{Secret, Settings};
+use crate::config::{AuthSettings, Secret, Settings};
 use crate::jobs::Arrival;
 use crate::report::{Code, Error, Result};
 use crate::runtime::{Caller, Grant};
@@ -31,33 +31,38 @@ pub struct Callers {
     keyless: Option<Arc<Grant>>,
     is_open: bool,
     asks_for_keys: bool,
+    is_on_loopback: bool,
 }
 
 impl Callers {
     pub fn new(settings: &Settings) -> Self {
-        let auth = &settings.auth;
+        Self::of(&settings.auth, settings.server.listen.ip().is_loopback())
+    }
+
+    fn of(auth: &AuthSettings, is_on_loopback: bool) -> Self {
         let keys =
             auth.keys.iter().map(|key| (digest(key.key.expose()), Arc::new(Grant::for_key(key, &auth.allowed_repos))));
-        let is_private = auth.keys.is_empty() && settings.server.listen.ip().is_loopback();
-        let keyless = match auth.is_open() {
-            true => Some(Grant::open(&auth.allowed_repos)),
-            false => is_private.then(|| Grant::loopback(&auth.allowed_repos)),
-        };
         let (is_open, asks_for_keys) = (auth.is_open(), !auth.keys.is_empty());
-        Self { keys: keys.collect(), keyless: keyless.map(Arc::new), is_open, asks_for_keys }
+        let keyless = match is_open {
+            true => Some(Grant::open(&auth.allowed_repos)),
+            false => (is_on_loopback && !asks_for_keys).then(|| Grant::loopback(&auth.allowed_repos)),
+        };
+        Self { keys: keys.collect(), keyless: keyless.map(Arc::new), is_open, asks_for_keys, is_on_loopback }
     }
 
     /// Taking the last key away, or reading a file that is half written, must not let everybody in.
-    pub fn reloaded(&self, settings: &Settings) -> Self {
-        let new = Self::new(settings);
-        if !self.asks_for_keys || new.asks_for_keys || settings.auth.open {
-            return new;
+    pub fn reloaded(&self, auth: &AuthSettings) -> Self {
+        let mut new = Self::of(auth, self.is_on_loopback);
+        if self.asks_for_keys && !new.asks_for_keys && !auth.open {
+            new = Self { keyless: None, is_open: false, asks_for_keys: true, ..new };
         }
-        tracing::warn!("no key is left, so nobody is served; to run without keys, restart");
-        Self { keyless: None, is_open: false, asks_for_keys: true, ..new }
+        if new.keys.is_empty() && new.keyless.is_none() {
+            tracing::warn!("there is no key, so nobody is served; add one, or restart to run without");
+        }
+        new
     }
 
-    fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
+    pub(super) fn caller(&self, headers: &HeaderMap) -> Result<Caller> {
         let refuse = |detail| Error::new(Code::Unauthorized, detail);
         if !self.asks_for_keys && !self.is_open && PROXY_HEADERS.iter().any(|name| headers.contains_key(*name)) {
             return Err(refuse("this request came through a proxy, so the service needs `auth.keys` or `auth.open`"));

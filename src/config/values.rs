@@ -38,8 +38,13 @@ impl Secret {
         let _ = self.latest().next.set(Self::new(new.expose()));
     }
 
+    /// Earlier versions stay, because a caller may still borrow their text.
     fn latest(&self) -> &Version {
-        self.0.next.get().map_or(&self.0, Self::latest)
+        let mut version = &self.0;
+        while let Some(next) = version.next.get() {
+            version = &next.0;
+        }
+        version
     }
 }
 

@@ -98,7 +98,11 @@ impl Watcher {
 
     /// Takes the place of the `repos` setting, at once. A list with a fault changes nothing.
     pub fn select(&self, repos: &[String]) -> Result<(), SettingsError> {
-        let selection = Selection::new(repos, &self.0.settings.watch, &self.0.github.site)?;
+        self.set_selection(Selection::new(repos, &self.0.settings.watch, &self.0.github.site)?);
+        Ok(())
+    }
+
+    pub fn set_selection(&self, selection: Selection) {
         if selection.written != self.0.watched.table().selection.written {
             self.0.watched.change(|table| table.select(selection));
             self.0.background.set_first_done(false);
@@ -107,7 +111,6 @@ impl Watcher {
                 tokio::spawn(self.0.clone().warm_other_refs());
             }
         }
-        Ok(())
     }
 
     /// For when the service has another credential: what the last one was shown, or had spent, no longer counts.
