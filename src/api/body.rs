@@ -1,6 +1,7 @@
 //! Reads a request's JSON body as people send it: with any content type, and saved in any editor. The `Origin` check is
 //! what keeps other sites' forms out, so the content type need not. Writes a reply's body too.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use bytes::{BufMut, Bytes};
@@ -42,19 +43,23 @@ pub async fn write(services: &Services, caller: Caller, reply: impl Serialize + 
 }
 
 pub fn fields(bytes: &[u8]) -> Result<Map<String, Value>> {
-    let decoded = decode(bytes);
-    if decoded.lossy {
-        return Err(Error::invalid("the body is not UTF-8; save or send it in that encoding"));
-    }
-    check_density(decoded.text.as_bytes())?;
-    match serde_json::from_str(&decoded.text) {
+    match serde_json::from_str(&text(bytes)?) {
         Ok(Value::Object(fields)) => Ok(fields),
         Ok(_) => Err(Error::invalid("the body must be a JSON object")),
         Err(cause) => Err(Error::invalid(format!("the body is not JSON: {cause}"))),
     }
 }
 
-pub fn check_density(text: &[u8]) -> Result<()> {
-    json::check_density(text, MAX_GROWTH)
-        .map_err(|cause| Error::new(Code::TooLarge, format!("the body is refused, because {cause}")))
+/// The body's text, if it is safe to parse.
+pub fn text(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let decoded = decode(bytes);
+    if decoded.lossy {
+        return Err(Error::invalid("the body is not UTF-8; save or send it in that encoding"));
+    }
+    if decoded.text.trim().is_empty() {
+        return Err(Error::invalid("the body is empty; send a JSON object"));
+    }
+    json::check_density(decoded.text.as_bytes(), MAX_GROWTH)
+        .map_err(|cause| Error::new(Code::TooLarge, format!("the body is refused, because {cause}")))?;
+    Ok(decoded.text)
 }

@@ -15,6 +15,7 @@ use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
 use super::body;
+use crate::config;
 use crate::jobs::retrieve::{self, Context, Flat};
 use crate::jobs::{Arrival, Call, Services, fields, submit};
 use crate::report::{Code, Error, Gap, Reason, Report, Result, within};
@@ -25,6 +26,8 @@ pub const PATH: &str = "/dify/retrieval";
 const TIME_LIMIT: Duration = Duration::from_millis(4500);
 const DEFAULT_RECORDS: usize = 4;
 const MAX_RECORDS: usize = 100;
+/// Bounds the parsing here. The job has a lower limit of its own.
+const MAX_NAMED: usize = 100;
 const ALL_OF_GITHUB: &str = "*";
 
 /// Fields that Dify may add in a later version are ignored.
@@ -142,13 +145,12 @@ fn repos(services: &Services, knowledge_id: &str) -> Result<Vec<String>> {
         Ok(_) => Ok(repo.to_owned()),
         Err(error) => Err(Error::not_found(format!("in `knowledge_id`: {error}"))),
     };
-    // A comma in `acme/{api,web}` is the pattern's own.
-    let mut depth = 0;
-    let separates = |letter: char| {
-        depth += i32::from(letter == '{') - i32::from(letter == '}');
-        letter == ',' && depth <= 0
-    };
-    knowledge_id.trim().trim_end_matches(',').split(separates).map(known).collect()
+    let named = config::list(knowledge_id);
+    if named.is_empty() {
+        return Err(Error::not_found("`knowledge_id` names no repository; for all of GitHub, write *"));
+    }
+    within("the number of repositories in `knowledge_id`", named.len(), 1..=MAX_NAMED)?;
+    named.into_iter().map(known).collect()
 }
 
 /// Dify has no word for a partial result, and would show an empty one as "nothing matched".

@@ -51,7 +51,13 @@ pub fn load(
 fn read_file(path: &Path) -> Result<Table, SettingsError> {
     let failed = |cause: String| SettingsError::File { path: path.display().to_string(), cause };
     let bytes = std::fs::read(path).map_err(|cause| failed(cause.to_string()))?;
-    let text = &decode(&bytes).text;
+    let decoded = decode(&bytes);
+    let text = &decoded.text;
+    // A comment may lose a letter, and a value may not.
+    let is_damaged = |line: &str| line.split(" #").next().is_some_and(|it| it.contains(char::REPLACEMENT_CHARACTER));
+    if let Some(index) = text.lines().position(|line| decoded.lossy && !line.starts_with('#') && is_damaged(line)) {
+        return Err(failed(format!("line {}: it is not UTF-8; save the file in that encoding", index + 1)));
+    }
     // In full, the parser's message draws the faulty line, which may hold a secret.
     toml::from_str(text).map_err(|cause| {
         let index = text.bytes().take(cause.span().map_or(0, |span| span.start)).filter(|&byte| byte == b'\n').count();

@@ -25,7 +25,7 @@ pub use placeholder::unquoted;
 pub use repo_globs::RepoGlobs;
 use serde::{Deserialize, Serialize};
 use url::Url;
-pub use values::Secret;
+pub use values::{Secret, list};
 
 pub const MB: u64 = 1 << 20;
 

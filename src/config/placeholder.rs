@@ -61,6 +61,8 @@ pub fn looks_like_a_path(text: &str) -> bool {
 pub fn secret_fault(text: &str, beside: Option<&Path>) -> Option<&'static str> {
     if text.is_empty() {
         Some("the secret is empty")
+    } else if text.contains([char::REPLACEMENT_CHARACTER, '\0']) {
+        Some("it is not UTF-8")
     } else if holds_variable(text) {
         Some("it holds a placeholder, and Sluice expands no variables")
     } else if STAND_IN.is_match(text) {

@@ -66,3 +66,13 @@ pub fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr,
     let first = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
     first.ok_or_else(|| D::Error::custom(format!("`{text}` is not an address like 127.0.0.1:8080")))
 }
+
+/// The items between commas or line breaks. Commas inside braces belong to a glob.
+pub fn list(text: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let ends_item = |character| {
+        depth += i32::from(character == '{') - i32::from(character == '}');
+        depth <= 0 && matches!(character, ',' | '\n')
+    };
+    text.split(ends_item).map(str::trim).filter(|item| !item.is_empty()).collect()
+}

@@ -97,16 +97,6 @@ impl<'a> Written<'a> {
     }
 }
 
-/// Commas inside braces belong to a glob.
-fn items(text: &str) -> Vec<Value> {
-    let mut depth = 0;
-    let ends_item = |character| {
-        depth += i32::from(character == '{') - i32::from(character == '}');
-        depth == 0 && matches!(character, ',' | '\n')
-    };
-    text.split(ends_item).map(str::trim).filter(|item| !item.is_empty()).map(Into::into).collect()
-}
-
 macro_rules! read_as {
     ($target:ident: $($method:ident)*) => {$(
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Fault> {
@@ -160,7 +150,7 @@ impl<'de> Deserializer<'de> for Written<'_> {
         match (self.json('[')?, self.value) {
             (Some(value), _) => Written { value: &value, in_file: None, ..self }.deserialize_seq(visitor),
             (_, Value::String(text)) => {
-                Written { value: &items(unquoted(text)).into(), ..self }.deserialize_seq(visitor)
+                Written { value: &values::list(unquoted(text)).into(), ..self }.deserialize_seq(visitor)
             }
             (_, Value::Array(items)) => {
                 visitor.visit_seq(SeqDeserializer::new(items.iter().enumerate().map(|(at, item)| self.part(item, at))))

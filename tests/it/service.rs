@@ -60,6 +60,12 @@ async fn a_body_as_people_send_it_gives_the_clean_result() {
         let request = sluice.request("/v1/retrieve").header("content-type", "application/x-www-form-urlencoded");
         assert_eq!(send(request.body(bytes)).await.ok()["contexts"], clean["contexts"]);
     }
+    let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
+    assert_eq!(
+        send(sluice.request("/mcp").body(format!("\u{feff}{list}"))).await.ok()["result"]["tools"][0]["name"],
+        "retrieve"
+    );
+    assert!(send(sluice.request("/v1/repos").body("\r\n")).await.problem(400, "invalid_request").contains("is empty"));
 }
 
 #[tokio::test]

@@ -63,6 +63,17 @@ fn a_file_saved_on_windows_reads_the_same() {
 }
 
 #[test]
+fn another_encoding_is_refused_where_it_would_change_a_value() {
+    assert_eq!(from(b"# Gr\xf6\xdfe\nserver.max_queued = 7 # gr\xf6\xdfer", &[]).unwrap().server.max_queued, 7);
+    assert!(from(b"\ncache.dir = '/tmp/gr\xf6\xdfe'", &[]).unwrap_err().contains("line 2: it is not UTF-8"));
+    let secrets = folder(&[("latin", &b"gr\xf6\xdfe"[..]), ("wide", b"k\x001\x00")]);
+    for name in ["latin", "wide"] {
+        let path = secrets.path().join(name).display().to_string();
+        assert!(from("", &[("SLUICE_GITHUB__TOKEN__FILE", &path)]).unwrap_err().contains("not UTF-8"), "{name}");
+    }
+}
+
+#[test]
 fn a_secret_can_come_from_a_file() {
     let secrets = folder(&[("token", "s3cret\r\n")]);
     let path = secrets.path().join("token").display().to_string();

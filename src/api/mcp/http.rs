@@ -48,7 +48,8 @@ pub async fn over_http(
     mut head: Parts,
     bytes: Bytes,
 ) -> Result<Response> {
-    let progress_token = body::read(&services, &arrival, bytes.clone(), progress_token).await?;
+    let read = |bytes: &[u8]| body::text(bytes).map(|text| (progress_token(&text), text.into_owned()));
+    let (progress_token, message) = body::read(&services, &arrival, bytes, read).await?;
     let accept = head.headers.get(header::ACCEPT).and_then(|value| value.to_str().ok());
     let takes_stream = accept.is_some_and(|types| types.contains("text/event-stream"));
     // Every body is read as JSON and can be answered with JSON, so plain `curl -d` need not be refused.
@@ -64,17 +65,16 @@ pub async fn over_http(
     let handler = Handler { services, caller: arrival.caller, exchange: Some(exchange.clone()) };
     let transport =
         StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
-    let request = Request::from_parts(head, Body::from(bytes));
+    let request = Request::from_parts(head, Body::from(message));
     let reply = async move { transport.handle(request).await.into_response() };
     let response = if takes_stream { whole_or_stream(reply, progress_token).await } else { reply.await };
     exchange.refusal.get().cloned().map_or(Ok(response), Err)
 }
 
-fn progress_token(message: &[u8]) -> Result<Option<Value>> {
-    body::check_density(message)?;
+fn progress_token(message: &str) -> Option<Value> {
     // A message that cannot be read is the transport's to explain.
-    let envelope: Envelope = serde_json::from_slice(message).unwrap_or_default();
-    Ok(envelope.params.and_then(|params| params.meta?.progress_token))
+    let envelope: Envelope = serde_json::from_str(message).ok()?;
+    envelope.params?.meta?.progress_token
 }
 
 async fn whole_or_stream(reply: impl Future<Output = Response> + Send + 'static, token: Option<Value>) -> Response {
@@ -127,7 +127,7 @@ mod tests {
     #[tokio::test(start_paused = true)]
     async fn only_a_long_call_is_streamed_and_it_is_never_silent() {
         assert_eq!(reply_after(19, None).await, ("application/json".into(), r#"{"id":1}"#.into()));
-        let token = progress_token(br#"{"params": {"arguments": {}, "_meta": {"progressToken": "t"}}}"#).unwrap();
+        let token = progress_token(r#"{"params": {"arguments": {}, "_meta": {"progressToken": "t"}}}"#);
         for (token, sign_of_life) in [(token, r#""params":{"progressToken":"t","progress":"#), (None, ":\n\n")] {
             let (content_type, text) = reply_after(72, token).await;
             assert_eq!(content_type, "text/event-stream");
