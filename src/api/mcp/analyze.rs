@@ -3,8 +3,6 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use serde_json::json;
-
 use super::call::ToolCall;
 use super::page::{Page, one_line, pinned, quoted};
 use super::schema;
@@ -33,7 +31,7 @@ pub const TOOL: Tool = Tool {
     description: "Have Sluice's own model read every matching file of a repository or pull request and report findings \
         with their lines. It costs a model call for each batch, so set \
         `paths`; `dry_run` gives the cost first. Give `repo` or `pull_request`, and `prompt` or `preset`.",
-    schema: || schema::of::<Request>(&FIELDS, json!({})),
+    schema: || schema::of::<Request>(&FIELDS),
     default_tokens: 4000,
     run: |call| Box::pin(run(call)),
 };

@@ -1,7 +1,5 @@
 //! The `answer` tool: the answer and where it came from, without the contexts' text.
 
-use serde_json::json;
-
 use super::call::ToolCall;
 use super::page::{one_line, pinned};
 use super::schema;
@@ -14,7 +12,7 @@ pub const TOOL: Tool = Tool {
     name: "answer",
     description: "Have Sluice's own model answer a question from retrieved code and issues, with citations. \
         Slower and shorter than retrieve.",
-    schema: || schema::of::<Request>(&["query", "repos"], json!({})),
+    schema: || schema::of::<Request>(&["query", "repos"]),
     default_tokens: 2500,
     run: |call| Box::pin(run(call)),
 };

@@ -1,7 +1,5 @@
 //! The `compare` tool: the interface and the changelog first, and then commits and diffs.
 
-use serde_json::json;
-
 use super::call::ToolCall;
 use super::page::{one_line, pinned, quoted};
 use super::tools::Tool;
@@ -14,7 +12,7 @@ pub const TOOL: Tool = Tool {
     name: "compare",
     description: "What changed between two refs: public API, changelog, commits, diffs. \
         `repo` may be a compare or commit link.",
-    schema: || schema::of::<Request>(&["repo", "base", "head", "paths", "cursor"], json!({})),
+    schema: || schema::of::<Request>(&["repo", "base", "head", "paths", "cursor"]),
     default_tokens: 4000,
     run: |call| Box::pin(run(call)),
 };

@@ -1,7 +1,5 @@
 //! The `grep` tool: matches grouped by file.
 
-use serde_json::json;
-
 use super::call::ToolCall;
 use super::page::{Page, marks, one_line, origin};
 use super::schema;
@@ -15,12 +13,7 @@ pub const TOOL: Tool = Tool {
     name: "grep",
     description: "List every line in a repository, or in owner/*, that holds an exact string or matches a regex. \
         For a name's users, use symbol; for a question, retrieve.",
-    schema: || {
-        schema::of::<Request>(
-            &["repo", "pattern", "regex", "ignore_case", "paths", "context_lines", "cursor"],
-            json!({}),
-        )
-    },
+    schema: || schema::of::<Request>(&["repo", "pattern", "regex", "ignore_case", "paths", "context_lines", "cursor"]),
     default_tokens: 2000,
     run: |call| Box::pin(run(call)),
 };

@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 
-use serde_json::json;
-
 use super::call::ToolCall;
 use super::page::{Page, one_line, pinned, quoted};
 use super::schema;
@@ -14,7 +12,7 @@ use crate::report::Result;
 pub const TOOL: Tool = Tool {
     name: "history",
     description: "Why code is as it is: the commits, pull requests and issues behind a path, lines or a symbol.",
-    schema: || schema::of::<Request>(&["repo", "path", "start_line", "end_line", "symbol", "limit"], json!({})),
+    schema: || schema::of::<Request>(&["repo", "path", "start_line", "end_line", "symbol", "limit"]),
     default_tokens: 3000,
     run: |call| Box::pin(run(call)),
 };

@@ -20,7 +20,8 @@ use serde_json::{Value, json};
 use tokio::time::timeout;
 use tracing::Span;
 
-use super::{Exchange, Handler, advice};
+use super::handler::{Handler, advice};
+use super::here::{Exchange, Here};
 use crate::api::{body, events};
 use crate::config::MB;
 use crate::jobs::{Arrival, Services};
@@ -62,9 +63,9 @@ pub async fn over_http(
         .with_json_response(true)
         .with_max_request_body_bytes((services.settings.server.max_body_mb * MB) as usize);
     let exchange = Arc::new(Exchange { arrival: arrival.clone(), span: Span::current(), refusal: OnceLock::new() });
-    let handler = Handler { services, caller: arrival.caller, exchange: Some(exchange.clone()) };
+    let here = Here { services, caller: arrival.caller, exchange: Some(exchange.clone()) };
     let transport =
-        StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(NeverSessionManager::default()), config);
+        StreamableHttpService::new(move || Ok(Handler(here.clone())), Arc::new(NeverSessionManager::default()), config);
     let request = Request::from_parts(head, Body::from(message));
     let reply = async move { transport.handle(request).await.into_response() };
     let response = if takes_stream { whole_or_stream(reply, progress_token).await } else { reply.await };

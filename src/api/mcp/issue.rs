@@ -1,7 +1,5 @@
 //! The `issue` tool.
 
-use serde_json::json;
-
 use super::call::ToolCall;
 use super::page::{marks, one_line, quoted};
 use super::schema;
@@ -13,7 +11,7 @@ pub const TOOL: Tool = Tool {
     name: "issue",
     description: "Read one GitHub issue with its comments. Give `repo` and `number`, or its `url`. To search issues, \
         use retrieve.",
-    schema: || schema::of::<Request>(&["repo", "number", "url"], json!({"cursor": {"type": "string"}})),
+    schema: || schema::of::<Request>(&["repo", "number", "url", "cursor"]),
     default_tokens: 4000,
     run: |call| Box::pin(run(call)),
 };

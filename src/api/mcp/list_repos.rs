@@ -13,7 +13,7 @@ const MAX_DESCRIPTION_CHARS: usize = 120;
 pub const TOOL: Tool = Tool {
     name: "list_repos",
     description: "List the repositories that are kept indexed, which owner/* searches at once, and local folders.",
-    schema: || schema::of::<Request>(&["contains", "cursor"], serde_json::json!({})),
+    schema: || schema::of::<Request>(&["contains", "cursor"]),
     default_tokens: 1500,
     run: |call| Box::pin(run(call)),
 };

@@ -18,10 +18,8 @@ pub const TOOL: Tool = Tool {
     name: "list_tree",
     description: "List a repository's folders and files. To find code, use retrieve.",
     schema: || {
-        schema::of::<Request>(
-            &["repo", "path", "depth"],
-            json!({"depth": {"default": DEFAULT_DEPTH}, "cursor": {"type": "string"}}),
-        )
+        let fields = schema::of::<Request>(&["repo", "path", "depth", "cursor"]);
+        schema::amended(fields, "depth", json!({"default": DEFAULT_DEPTH}))
     },
     default_tokens: 1500,
     run: |call| Box::pin(run(call)),

@@ -1,7 +1,5 @@
 //! The `outline` tool: signatures with their lines, by file.
 
-use serde_json::json;
-
 use super::call::ToolCall;
 use super::page::pinned;
 use super::schema;
@@ -15,7 +13,7 @@ const FRAME_TOKENS: usize = 150;
 pub const TOOL: Tool = Tool {
     name: "outline",
     description: "List the signatures and line ranges in a file, folder or repository; the most used, if not all fit.",
-    schema: || schema::of::<Request>(&["repo", "path"], json!({})),
+    schema: || schema::of::<Request>(&["repo", "path"]),
     default_tokens: 2000,
     run: |call| Box::pin(run(call)),
 };

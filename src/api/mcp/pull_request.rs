@@ -21,10 +21,9 @@ pub const TOOL: Tool = Tool {
     description: "Read a pull request for review: description, diffs (source first), checks, discussion and linked \
         issues. Give `repo` and `number`, or its `url`.",
     schema: || {
-        schema::of::<Request>(
-            &["repo", "number", "url", "paths", "context_lines", "related_code", "cursor"],
-            json!({"context_lines": {"default": DEFAULT_CONTEXT_LINES}}),
-        )
+        let fields =
+            schema::of::<Request>(&["repo", "number", "url", "paths", "context_lines", "related_code", "cursor"]);
+        schema::amended(fields, "context_lines", json!({"default": DEFAULT_CONTEXT_LINES}))
     },
     default_tokens: 10_000,
     run: |call| Box::pin(run(call)),

@@ -18,12 +18,8 @@ pub const TOOL: Tool = Tool {
     description: "Read a file, a range of its lines, or one function or class by `symbol`. A source file that is too \
         long gives its outline with line ranges. Give `repo` and `path`, or a GitHub `url`.",
     schema: || {
-        schema::of::<Request>(
-            &["repo", "path", "url", "start_line", "end_line"],
-            json!({
-                "symbol": {"type": "string", "description": "A name defined in the file, such as pay or Cart.pay"},
-            }),
-        )
+        let symbol = json!({"type": "string", "description": "A name defined in the file, such as pay or Cart.pay"});
+        schema::amended(schema::of::<Request>(&["repo", "path", "url", "start_line", "end_line"]), "symbol", symbol)
     },
     default_tokens: 4000,
     run: |call| Box::pin(run(call)),

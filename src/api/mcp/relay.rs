@@ -1,16 +1,13 @@
 //! `sluice mcp --server`: the tools of a shared service, on standard input and output.
 
-use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ListToolsResult, PaginatedRequestParams,
-    ServerConfig,
-};
-use rmcp::service::RequestContext as McpContext;
-use rmcp::{ErrorData, RoleServer, ServerHandler};
+use rmcp::ErrorData;
+use rmcp::model::{CallToolResult, JsonObject, ListToolsResult, Tool};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{PATH, advice, for_a_while, info, on_stdio};
+use super::handler::{Handler, Tools, advice, failed};
+use super::http::PATH;
 use crate::api::Client;
 use crate::report::Result;
 use crate::runtime::Progress;
@@ -25,7 +22,7 @@ enum Reply<T> {
 }
 
 pub async fn relay_stdio(client: Client) -> Result<()> {
-    on_stdio(Relay(client)).await
+    Handler(Relay(client)).on_stdio().await
 }
 
 impl Relay {
@@ -38,33 +35,18 @@ impl Relay {
     }
 }
 
-impl ServerHandler for Relay {
-    fn get_info(&self) -> ServerConfig {
-        info()
-    }
-
-    async fn list_tools(
-        &self,
-        _: Option<PaginatedRequestParams>,
-        _: McpContext<RoleServer>,
-    ) -> Result<ListToolsResult, ErrorData> {
+impl Tools for Relay {
+    async fn list(&self) -> Result<Vec<Tool>, ErrorData> {
         let listed = self.ask::<ListToolsResult>("tools/list", json!({})).await;
-        Ok(for_a_while(listed.map_err(|error| ErrorData::internal_error(advice(&error), None))??.tools))
+        Ok(listed.map_err(|error| ErrorData::internal_error(advice(&error), None))??.tools)
     }
 
-    async fn call_tool(
-        &self,
-        call: CallToolRequestParams,
-        context: McpContext<RoleServer>,
-    ) -> Result<CallToolResponse, ErrorData> {
-        let asking =
-            self.ask("tools/call", json!({"name": call.name, "arguments": call.arguments.unwrap_or_default()}));
-        Ok(match context.ct.run_until_cancelled(asking).await {
-            Some(Ok(Ok(CallToolResult { content, is_error: Some(true), .. }))) => CallToolResult::error(content).into(),
-            Some(Ok(Ok(CallToolResult { content, .. }))) => CallToolResult::success(content).into(),
-            Some(Ok(Err(error))) => return Err(error),
-            Some(Err(error)) => CallToolResult::error(vec![ContentBlock::text(advice(&error))]).into(),
-            None => return Err(ErrorData::internal_error("the call was cancelled", None)),
+    async fn call(&self, name: &str, arguments: JsonObject) -> Result<CallToolResult, ErrorData> {
+        let answered = self.ask("tools/call", json!({"name": name, "arguments": arguments})).await;
+        // Made anew, since the client may speak another revision of the protocol than this did with the service.
+        Ok(match answered.unwrap_or_else(|error| Ok(failed(&error)))? {
+            CallToolResult { content, is_error: Some(true), .. } => CallToolResult::error(content),
+            CallToolResult { content, .. } => CallToolResult::success(content),
         })
     }
 }

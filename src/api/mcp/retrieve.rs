@@ -29,12 +29,9 @@ pub const TOOL: Tool = Tool {
         how something works, or the cause of an error (pass the whole trace or issue). Name \
         `repos` when you know them; without, it searches all of GitHub.",
     schema: || {
-        schema::of::<Request>(
-            &["query", "repos", "sources", "paths", "languages", "top_n"],
-            json!({
-                "top_n": {"description": "Give this many in full; otherwise weaker hits are excerpts"},
-            }),
-        )
+        let fields = schema::of::<Request>(&["query", "repos", "sources", "paths", "languages", "top_n"]);
+        let description = "Give this many in full; otherwise weaker hits are excerpts";
+        schema::amended(fields, "top_n", json!({"description": description}))
     },
     default_tokens: 2500,
     run: |call| Box::pin(run(call)),

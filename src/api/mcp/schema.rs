@@ -6,19 +6,26 @@ use utoipa::ToSchema;
 /// What an agent can use. Some refuse a tool whose schema has `$ref`, `format` or a list of types.
 const KEYWORDS: [&str; 6] = ["type", "enum", "items", "description", "default", "maximum"];
 
-/// `names` are the fields that an agent needs; the route's others are accepted too. `own` has the tool's own fields,
-/// and what differs about the request's.
-pub fn of<R: ToSchema>(names: &[&str], own: Value) -> Value {
+/// `names` are the fields that an agent needs; the route's others are accepted too.
+pub fn of<R: ToSchema>(names: &[&str]) -> Value {
     let mut named = Vec::new();
     R::schemas(&mut named);
     let (request, named) = (json!(R::schema()), named.into_iter().map(|(name, it)| (name, json!(it))).collect());
-    let mut fields: Value = names.iter().map(|&name| (name, plain(&request["properties"][name], &named))).collect();
-    for (name, keywords) in own.as_object().into_iter().flatten() {
-        for (keyword, value) in keywords.as_object().into_iter().flatten() {
-            fields[name][keyword] = value.clone();
-        }
-    }
+    let field = |name: &str| match name {
+        // An agent sees no `next_cursor`, only the remark that gives one.
+        "cursor" => json!({"type": "string", "description": "From the end of the page before."}),
+        _ => plain(&request["properties"][name], &named),
+    };
+    let fields: Value = names.iter().map(|&name| (name, field(name))).collect();
     json!({"type": "object", "properties": fields, "required": request.get("required").unwrap_or(&json!([]))})
+}
+
+/// With `keywords` set on one field, which may be the tool's own.
+pub fn amended(mut schema: Value, field: &str, keywords: Value) -> Value {
+    for (keyword, value) in keywords.as_object().into_iter().flatten() {
+        schema["properties"][field][keyword] = value.clone();
+    }
+    schema
 }
 
 fn plain(schema: &Value, named: &Map<String, Value>) -> Value {

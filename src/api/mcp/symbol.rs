@@ -1,7 +1,5 @@
 //! The `symbol` tool: a name's definitions, and then its references by file.
 
-use serde_json::json;
-
 use super::call::ToolCall;
 use super::page::{fenced, marks, one_line, origin, pinned};
 use super::schema;
@@ -21,7 +19,7 @@ pub const TOOL: Tool = Tool {
     name: "symbol",
     description: "Find where a name is defined and who uses it. Unlike grep it \
         skips comments, strings and other owners' names.",
-    schema: || schema::of::<Request>(&["repo", "name", "paths", "cursor"], json!({})),
+    schema: || schema::of::<Request>(&["repo", "name", "paths", "cursor"]),
     default_tokens: 2000,
     run: |call| Box::pin(run(call)),
 };

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::call::{BUDGETS, ToolCall};
 use super::{
     analyze, answer, compare, grep, history, issue, list_repos, list_tree, outline, pull_request, read_file, retrieve,
-    symbol,
+    schema, symbol,
 };
 use crate::catalog::Origin;
 use crate::jobs::{Arrival, Services};
@@ -36,7 +36,7 @@ pub struct Tool {
     pub name: &'static str,
     /// When to use it, and when to use another. Agents read it in every conversation, so it is short.
     pub description: &'static str,
-    /// See [`schema::of`](super::schema::of).
+    /// See [`schema::of`].
     pub schema: fn() -> Value,
     pub default_tokens: usize,
     pub run: fn(ToolCall) -> BoxFuture<'static, Result<String>>,
@@ -73,14 +73,8 @@ impl Tool {
     }
 
     fn whole_schema(&self) -> Value {
-        let mut schema = (self.schema)();
-        schema["properties"]["max_tokens"] =
-            json!({"type": "integer", "default": self.default_tokens, "minimum": BUDGETS.start()});
-        // An agent sees no `next_cursor`, only the remark that gives one.
-        if let Some(cursor) = schema["properties"].get_mut("cursor") {
-            cursor["description"] = "From the end of the page before.".into();
-        }
-        schema
+        let budget = json!({"type": "integer", "default": self.default_tokens, "minimum": BUDGETS.start()});
+        schema::amended((self.schema)(), "max_tokens", budget)
     }
 }
 
@@ -95,15 +89,12 @@ fn as_meant(mut arguments: JsonObject, fields: &Value) -> JsonObject {
         arguments.insert("repos".into(), repo);
     }
     for (name, value) in &mut arguments {
-        let inner = || crate::text::json::parse(value.as_str()?.as_bytes()).ok();
-        let wanted = fields[name]["type"].as_str().filter(|wanted| *wanted != "string");
-        if let Some(
-            ("integer", inner @ Value::Number(_))
-            | ("boolean", inner @ Value::Bool(_))
-            | ("array", inner @ Value::Array(_)),
-        ) = wanted.and_then(|wanted| Some((wanted, inner()?)))
-        {
-            *value = inner;
+        let inner = value.as_str().and_then(|text| crate::text::json::parse(text.as_bytes()).ok());
+        match (fields[name]["type"].as_str(), inner) {
+            (Some("integer" | "number"), Some(inner @ Value::Number(_)))
+            | (Some("boolean"), Some(inner @ Value::Bool(_)))
+            | (Some("array"), Some(inner @ Value::Array(_))) => *value = inner,
+            _ => {}
         }
     }
     arguments
