@@ -1,7 +1,7 @@
 //! The `answer` tool: the answer and where it came from, without the contexts' text.
 
 use super::call::ToolCall;
-use super::page::{one_line, pinned};
+use super::page::{one_line, pinned, quoted};
 use super::schema;
 use super::tools::Tool;
 use crate::jobs::answer::Request;
@@ -23,7 +23,8 @@ async fn run(mut call: ToolCall) -> Result<String> {
         page.gap("answer", &reply.report);
         // First, so that a cut answer keeps its sources.
         let sources = reply.citations.iter().map(|it| one_line(&source(it.number, &reply.contexts[it.number - 1])));
-        let lines: Vec<_> = reply.answer.lines().collect();
+        // A repository can dictate an answer, so none of its lines may pass for a source or a remark.
+        let lines: Vec<_> = quoted(&reply.answer).collect();
         Ok(match reply.citations.len() + lines.len() - page.fill(sources) - page.fill(&lines) {
             0 => page.finish(),
             more => page.close(&format!("{more} more lines did not fit; call again with a larger max_tokens")),

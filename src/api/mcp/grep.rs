@@ -46,8 +46,9 @@ fn write(mut page: Page, reply: &Reply, advice_for_none: &str) -> String {
         Some(cursor) => {
             page.close(&format!("{fitted} shown; narrow with paths, or call again with cursor \"{cursor}\""))
         }
-        None if reply.total == 0 => page.close(advice_for_none),
-        None => page.finish(),
+        None if reply.total > 0 => page.finish(),
+        None if reply.report.is_complete() => page.close(advice_for_none),
+        None => page.close("nothing was found, but not everything was searched"),
     }
 }
 

@@ -73,8 +73,10 @@ fn sections(reply: &Reply) -> Vec<String> {
         let heading = one_line(&format!("{link} {}#{} ({})", issue.repo, issue.issue_number, issue.state));
         [heading].into_iter().chain(prose(&issue.issue_content, &issue.marks))
     });
-    let commits =
-        reply.commits.iter().map(|it| format!("{:.12} {}", it.sha, it.message.lines().next().unwrap_or_default()));
+    let commits = reply
+        .commits
+        .iter()
+        .map(|it| one_line(&format!("{:.12} {}", it.sha, it.message.lines().next().unwrap_or_default())));
     let dependencies = reply.dependency_changes.iter().map(|change| {
         let [old, new] = [&change.old_version, &change.new_version].map(|version| version.as_deref().unwrap_or("none"));
         one_line(&format!("{} {old} -> {new} ({})", change.package, change.file_path))

@@ -26,10 +26,14 @@ pub const TOOL: Tool = Tool {
 };
 
 async fn run(mut call: ToolCall) -> Result<String> {
-    let (symbol, request) = (call.take::<String>("symbol")?, call.request::<Request>()?);
+    let (symbol, mut request) = (call.take::<String>("symbol")?, call.request::<Request>()?);
     let has_range = request.job.start_line.or(request.job.end_line).is_some();
     if has_range && symbol.is_some() {
         return Err(Error::invalid("give either `symbol` or a range of lines"));
+    }
+    if symbol.is_some() {
+        // The whole file is searched, whichever lines its link marks.
+        (request.job.start_line, request.job.end_line) = (Some(1), Some(u32::MAX));
     }
     let symbol = symbol.map(|typed| Symbol::parse("`symbol`", &typed)).transpose()?;
     call.run(request, move |page, reply| write(page, &reply, symbol.as_ref(), has_range)).await
@@ -55,7 +59,7 @@ fn write(mut page: Page, reply: &Reply, symbol: Option<&Symbol>, has_range: bool
             page.remark(BY_WORDS);
         }
         let is_inside = |line| found.iter().any(|it| (it.comment_line..=it.end_line).contains(&line));
-        lines.retain(|(number, _)| is_inside(number + 1 - first));
+        lines.retain(|(number, _)| is_inside(*number));
     }
 
     let blank = page.clone();
