@@ -5,7 +5,6 @@ use std::time::Duration;
 use bytes::Bytes;
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode};
-use reqwest::RequestBuilder;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -55,24 +54,12 @@ impl Client {
 
     /// If the reply is a stream, `progress` hears its events, and the last one is the reply.
     pub async fn post<T: DeserializeOwned>(&self, path: &str, fields: &Value, progress: Progress) -> Result<T> {
-        self.send(|| self.request(Method::POST, path).json(fields), progress).await
-    }
-
-    pub async fn get<T: DeserializeOwned>(&self, path: &str, query: &[(&str, Option<String>)]) -> Result<T> {
-        let given: Vec<_> = query.iter().filter(|(_, value)| value.is_some()).collect();
-        self.send(|| self.request(Method::GET, path).query(&given), Progress::default()).await
-    }
-
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let mut url = self.base.clone();
         url.set_path(&format!("{}{path}", self.base.path().trim_end_matches('/')));
-        self.pool.request(method, url).headers(self.headers.now())
-    }
-
-    async fn send<T: DeserializeOwned>(&self, request: impl Fn() -> RequestBuilder, progress: Progress) -> Result<T> {
         let cx = RequestContext::new(Caller::operator(), self.max_time).impatient();
         let attempt = || async {
-            let reply = self.pool.send(&cx, Service::Sluice, request()).await?;
+            let request = self.pool.request(Method::POST, url.clone()).headers(self.headers.now()).json(fields);
+            let reply = self.pool.send(&cx, Service::Sluice, request).await?;
             if !reply.status().is_success() {
                 return Err(refused(Refusal::read(reply, &self.headers.now()).await));
             }

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::highlight::Highlighter;
 use super::terminal::{self, BOLD, DIM, safe, safe_line};
-use super::{Exit, Setup, Stop};
+use super::{Backend, Exit, Setup, Stop};
 use crate::github::RepoName;
 use crate::jobs::retrieve::{Context, Flat, Place, Reply, Request};
 
@@ -54,7 +54,7 @@ pub struct Args {
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let query = terminal::words_or_input("QUERY", &args.query)?;
-    let backend = setup.backend(false).await?;
+    let backend = Backend::new(&setup).await?;
     if let [_, .., last] = &args.query[..]
         && args.repo.is_empty()
         && setup.local.is_empty()
@@ -63,9 +63,11 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
         terminal::note(&format!("searching all of GitHub; to search only {last}, put --repo before it"));
     }
     let folders = setup.local.iter().map(|(name, _)| format!("local:{name}"));
+    let repos: Vec<_> = args.repo.iter().cloned().chain(folders).collect();
+    backend.index_patterns(&repos).await?;
     let given = json!({
         "query": query,
-        "repos": args.repo.iter().cloned().chain(folders).collect::<Vec<_>>(),
+        "repos": repos,
         "sources": args.source,
         "mode": args.mode,
         "paths": args.path,
@@ -93,14 +95,11 @@ fn conclude(reply: &Reply) -> Exit {
     for (part, report) in reply.parts() {
         report.sentences().iter().for_each(|sentence| terminal::note(&safe_line(&format!("{part}: {sentence}"))));
     }
-    match (reply.contexts.is_empty(), reply.report.is_complete()) {
-        (false, _) => Exit::Done,
-        (true, false) => Exit::Incomplete,
-        (true, true) => {
-            terminal::note("nothing matched; try other words, or fewer filters");
-            Exit::Negative
-        }
+    let exit = Exit::of_search(!reply.contexts.is_empty(), &reply.report);
+    if exit == Exit::Negative {
+        terminal::note("nothing matched; try other words, or fewer filters");
     }
+    exit
 }
 
 /// In a pipe there is no margin, so that the lines are the file's own.

@@ -3,7 +3,8 @@
 use std::io::Write;
 use std::time::Duration;
 
-use super::{Exit, Setup, Stop, terminal};
+use super::terminal::safe_line;
+use super::{Exit, Setup, Stop, backend, progress};
 use crate::catalog::Reference;
 use crate::github::{GitHub, Link, RepoName};
 use crate::jobs::Services;
@@ -30,24 +31,29 @@ struct Finding {
 }
 
 pub async fn run(_: Args, setup: Setup) -> Result<Exit, Stop> {
-    let services = setup.start().await?;
+    let services = backend::start(setup.settings(&[])?).await?;
     services.settings.check_exposure()?;
-    let mut findings = examine(&services, &RequestContext::new(Caller::operator(), PATIENCE).impatient()).await;
+    let mut findings = examine(&services, &brief()).await;
     findings.push(embeddings(&services).await);
     let mut out = std::io::stdout();
     for Finding { subject, result, remedy } in &findings {
         match result {
             None => writeln!(out, "off   {subject}")?,
             Some(Ok(state)) => writeln!(out, "ok    {subject}: {state}")?,
-            Some(Err(error)) => writeln!(out, "FAIL  {subject}: {error}\n      {remedy}")?,
+            Some(Err(error)) => writeln!(out, "FAIL  {subject}: {}\n      {remedy}", safe_line(&error.detail))?,
         }
     }
     if findings.iter().any(|finding| finding.subject == "github" && matches!(finding.result, Some(Ok(_)))) {
-        for line in permissions(&services, &RequestContext::new(Caller::operator(), PATIENCE).impatient()).await {
-            writeln!(out, "{line}")?;
+        for line in permissions(&services, &brief()).await {
+            writeln!(out, "{}", safe_line(&line))?;
         }
     }
     Ok(if findings.iter().any(|finding| matches!(finding.result, Some(Err(_)))) { Exit::Negative } else { Exit::Done })
+}
+
+/// A check reports a pause or a spent quota, and does not sit it out.
+fn brief() -> RequestContext {
+    RequestContext::new(Caller::operator(), PATIENCE).impatient()
 }
 
 async fn examine(services: &Services, cx: &RequestContext) -> Vec<Finding> {
@@ -97,8 +103,8 @@ async fn examine(services: &Services, cx: &RequestContext) -> Vec<Finding> {
 async fn embeddings(services: &Services) -> Finding {
     let probe = async {
         let embedder = services.vectors.as_ref()?.embedder();
-        Some(match terminal::with_progress(services, "loading the embedding model", embedder.ready()).await {
-            Ok(()) => embedder.probe(&RequestContext::new(Caller::operator(), PATIENCE).impatient()).await,
+        Some(match progress::during(services, "loading the embedding model", embedder.ready()).await {
+            Ok(()) => embedder.probe(&brief()).await,
             Err(error) => Err(error),
         })
     };

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::changes::{self, lines, section, show_file};
-use super::terminal::{self, BOLD, safe_line};
-use super::{Exit, Setup, Stop};
+use super::changes::{self, show_file};
+use super::terminal::{self, BOLD, lines, safe_line, section};
+use super::{Backend, Exit, Setup, Stop};
 use crate::jobs::compare::{ApiChange, Reply, Request};
 
 /// Show what changed between two commits: the public interface, the changelog, the commits and the diffs
@@ -44,7 +44,7 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
         "repo": repo, "base": base, "head": head, "paths": paths,
         "context_lines": context_lines, "max_tokens": max_tokens, "cursor": cursor,
     });
-    let reply = setup.backend(false).await?.ask::<Request>("comparing", given).await?;
+    let reply = Backend::new(&setup).await?.ask::<Request>("comparing", given).await?;
     let mut gaps = Vec::new();
     if json {
         terminal::print_json(&reply)?;
@@ -54,7 +54,7 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
         show(&mut anstream::stdout().lock(), &reply)?;
     }
     reply.caution().iter().for_each(|caution| terminal::note(caution));
-    changes::end(gaps, &reply.report, &reply.omitted, reply.next_cursor.as_deref())
+    Ok(changes::end(gaps, &reply.report, &reply.omitted, reply.next_cursor.as_deref()))
 }
 
 fn show(out: &mut impl Write, reply: &Reply) -> io::Result<()> {

@@ -5,9 +5,8 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::changes::{PLAIN, lines};
-use super::terminal::{self, BOLD, DIM, safe_line};
-use super::{Exit, Setup, Stop};
+use super::terminal::{self, BOLD, DIM, PLAIN, lines, safe_line};
+use super::{Backend, Exit, Setup, Stop};
 use crate::jobs::history::{Reply, Request};
 
 /// Show the commits behind a file, some of its lines or a definition, with their pull requests and issues
@@ -37,9 +36,9 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let given = json!({
         "repo": repo, "path": path, "start_line": start_line, "end_line": end_line, "symbol": symbol, "limit": limit,
     });
-    let reply = setup.backend(false).await?.ask::<Request>("reading", given).await?;
+    let reply = Backend::new(&setup).await?.ask::<Request>("reading", given).await?;
     if json { terminal::print_json(&reply) } else { show(&mut anstream::stdout().lock(), &reply) }?;
-    reply.report.sentences().iter().for_each(|sentence| terminal::note(sentence));
+    terminal::note_gaps(&reply.report);
     if reply.has_more {
         terminal::note("there are older commits; raise --limit");
     }

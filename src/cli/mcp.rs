@@ -16,7 +16,7 @@ A client that speaks HTTP can be given a shared service's /mcp address instead."
 pub struct Args {}
 
 pub async fn run(_: Args, setup: Setup) -> Result<Exit, Stop> {
-    let backend = setup.backend(false).await?;
+    let backend = Backend::new(&setup).await?;
     if std::io::stdin().is_terminal() {
         terminal::note("this waits for an MCP client, which normally starts it; `sluice mcp --help` shows how");
     }

@@ -7,30 +7,30 @@ mod changes;
 mod check;
 mod compare;
 mod completions;
-mod figures;
-mod fit;
-mod fixes;
 mod health;
 mod highlight;
 mod history;
 mod mcp;
 mod navigate;
 mod pr;
+mod progress;
 mod repos;
 mod score;
 mod serve;
 mod setup;
-mod suite;
 mod terminal;
 
 use std::process::ExitCode;
 
 use backend::Backend;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
-pub use setup::Setup;
+use score::fixes;
+use setup::Setup;
 
 use crate::config::SettingsError;
-use crate::report::{Code, Error};
+use crate::report::{Code, Error, Report};
+
+const BAD_INPUT: [Code; 4] = [Code::InvalidRequest, Code::NotFound, Code::NotConfigured, Code::Unauthorized];
 
 /// Ranked, cited context from GitHub for coding agents, review bots and RAG pipelines
 #[derive(Parser)]
@@ -75,6 +75,17 @@ pub enum Exit {
     BadInput = 2,
     /// It could not do all that was asked.
     Incomplete = 3,
+}
+
+impl Exit {
+    /// What a search found stands, though it may have missed more.
+    fn of_search(has_found: bool, report: &Report) -> Self {
+        match (has_found, report.is_complete()) {
+            (true, _) => Self::Done,
+            (false, true) => Self::Negative,
+            (false, false) => Self::Incomplete,
+        }
+    }
 }
 
 /// What stops a command.
@@ -129,14 +140,7 @@ fn report(stop: Stop) -> Exit {
         // The reader has all it wants, as `head` does.
         Stop::Io(cause) if cause.kind() == std::io::ErrorKind::BrokenPipe => return Exit::Done,
         Stop::Settings(_) => Exit::BadInput,
-        Stop::Job(error)
-            if matches!(
-                error.code,
-                Code::InvalidRequest | Code::NotFound | Code::NotConfigured | Code::Unauthorized
-            ) =>
-        {
-            Exit::BadInput
-        }
+        Stop::Job(error) if BAD_INPUT.contains(&error.code) => Exit::BadInput,
         Stop::Job(_) | Stop::Io(_) => Exit::Incomplete,
     };
     eprintln!("error: {}", terminal::safe(&stop.to_string()));

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use serde_json::json;
 
 use super::terminal::{self, BOLD, DIM, safe_line};
-use super::{Exit, Setup, Stop};
+use super::{Backend, Exit, Setup, Stop};
 use crate::jobs::{outline, symbol};
-use crate::report::{Error, Report};
+use crate::report::Error;
 use crate::syntax::navigate::Confidence;
 
 /// Show where a name is defined and used
@@ -60,21 +60,25 @@ pub async fn symbol(args: SymbolArgs, setup: Setup) -> Result<Exit, Stop> {
     let SymbolArgs { words, repo, path: paths, limit, cursor, json } = args;
     let (repo, name) = repo_and_rest(repo, words, &setup)?;
     let name = name.ok_or_else(|| Error::invalid("give a repository and a name, or --local and a name"))?;
+    let backend = Backend::new(&setup).await?;
+    backend.index_patterns(std::slice::from_ref(&repo)).await?;
     let given = json!({"repo": repo, "name": name, "paths": paths, "limit": limit, "cursor": cursor});
-    let reply = setup.backend(false).await?.ask::<symbol::Request>("searching", given).await?;
+    let reply = backend.ask::<symbol::Request>("searching", given).await?;
     if json { terminal::print_json(&reply) } else { show_symbol(&reply) }?;
     if let Some(cursor) = &reply.next_cursor {
         terminal::note(&format!("there are {} references; raise --limit, or add --cursor {cursor}", reply.total));
     }
-    Ok(conclude(&reply.report, reply.total + reply.total_definitions > 0))
+    terminal::note_gaps(&reply.report);
+    Ok(Exit::of_search(reply.total + reply.total_definitions > 0, &reply.report))
 }
 
 pub async fn outline(args: OutlineArgs, setup: Setup) -> Result<Exit, Stop> {
     let (repo, path) = repo_and_rest(args.repo, args.words, &setup)?;
     let given = json!({"repo": repo, "path": path, "max_tokens": args.max_tokens});
-    let reply = setup.backend(false).await?.ask::<outline::Request>("reading", given).await?;
+    let reply = Backend::new(&setup).await?.ask::<outline::Request>("reading", given).await?;
     if args.json { terminal::print_json(&reply) } else { show_outline(&reply) }?;
-    Ok(conclude(&reply.report, !reply.files.is_empty()))
+    terminal::note_gaps(&reply.report);
+    Ok(Exit::of_search(!reply.files.is_empty(), &reply.report))
 }
 
 /// The repository is `--repo`, the one folder of `--local`, or the first word.
@@ -89,15 +93,6 @@ fn repo_and_rest(flag: Option<String>, words: Vec<String>, setup: &Setup) -> Res
     match (words.next(), words.next(), words.next()) {
         (Some(repo), rest, None) => Ok((repo, rest)),
         _ => Err(Error::invalid("give one repository, such as pallets/flask, or one folder with --local")),
-    }
-}
-
-fn conclude(report: &Report, has_found: bool) -> Exit {
-    report.sentences().iter().for_each(|sentence| terminal::note(&safe_line(sentence)));
-    match (has_found, report.is_complete()) {
-        (true, _) => Exit::Done,
-        (false, true) => Exit::Negative,
-        (false, false) => Exit::Incomplete,
     }
 }
 

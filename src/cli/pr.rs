@@ -4,9 +4,9 @@ use std::io::{self, Write};
 
 use serde_json::json;
 
-use super::changes::{self, lines, section, show_file};
-use super::terminal::{BOLD, DIM};
-use super::{Exit, Setup, Stop};
+use super::changes::{self, show_file};
+use super::terminal::{self, BOLD, DIM, lines, section};
+use super::{Backend, Exit, Setup, Stop};
 use crate::jobs::pull_request::{Reply, Request};
 use crate::text::Marks;
 
@@ -41,7 +41,7 @@ pub struct Args {
     /// Print only the patch, for `git apply`
     #[arg(long, conflicts_with_all = ["json", "related_code"])]
     diff: bool,
-    /// Print the reply as the HTTP API gives it, on one line
+    /// Print the reply as the HTTP API gives it
     #[arg(long)]
     json: bool,
 }
@@ -58,17 +58,17 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
         "cursor": args.cursor,
         "paths": args.path,
     });
-    let reply = setup.backend(false).await?.ask::<Request>("reading", given).await?;
+    let reply = Backend::new(&setup).await?.ask::<Request>("reading", given).await?;
 
     let mut gaps = Vec::new();
     if args.json {
-        writeln!(io::stdout(), "{}", serde_json::json!(reply))?;
+        terminal::print_json(&reply)?;
     } else if args.diff {
         gaps = changes::print_patch(&reply.file_changes)?;
     } else {
         show(&mut anstream::stdout().lock(), &reply)?;
     }
-    changes::end(gaps, &reply.report, &reply.omitted, reply.next_cursor.as_deref())
+    Ok(changes::end(gaps, &reply.report, &reply.omitted, reply.next_cursor.as_deref()))
 }
 
 fn show(out: &mut impl Write, reply: &Reply) -> io::Result<()> {

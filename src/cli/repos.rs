@@ -3,13 +3,16 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use serde_json::json;
+
 use super::terminal::{self, DIM};
-use super::{Backend, Exit, Setup, Stop};
+use super::{Backend, Exit, Setup, Stop, backend, progress};
 use crate::api::Client;
 use crate::catalog::State;
 use crate::jobs::repos::{Item, Reply, Request};
 use crate::jobs::{Services, submit};
 use crate::report::{Error, Result};
+use crate::runtime::Progress;
 
 /// Index the watched repositories, and show the state of each
 #[derive(clap::Args)]
@@ -30,17 +33,22 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
-    let reply = match setup.backend(false).await? {
-        Backend::Here(services) => index(&services, &args.repo, args.contains).await?,
-        Backend::Shared(client, _) if args.repo.is_empty() => all_pages(&client, args.contains).await?,
+    let reply = match Backend::new(&setup).await? {
+        Backend::Here(services) => index(&services, &args.repo, args.contains.clone()).await?,
+        Backend::Shared(client, _) if args.repo.is_empty() => all_pages(&client, args.contains.clone()).await?,
         Backend::Shared(..) => {
             return Err(Error::invalid("a shared service watches its own `repos`; leave --repo out").into());
         }
     };
-    if args.json { terminal::print_json(&reply) } else { print(&reply) }?;
+    if args.json { terminal::print_json(&reply) } else { print(&reply.repos) }?;
+    terminal::note_gaps(&reply.report);
     Ok(if !reply.report.is_complete() || reply.repos.iter().any(|item| item.state == State::Failed) {
         Exit::Incomplete
     } else if reply.repos.is_empty() {
+        terminal::note(match args.contains {
+            Some(_) => "none has that in its name or description",
+            None => "there are none; name them in the `repos` setting, or with --repo 'acme/*'",
+        });
         Exit::Negative
     } else {
         Exit::Done
@@ -55,13 +63,14 @@ async fn index(services: &Arc<Services>, repos: &[String], contains: Option<Stri
         }
         services.watcher.select(repos)?;
     }
-    terminal::until_indexed(services).await;
-    Ok(submit(services, Setup::call(services, Request { contains, cursor: None, is_unpaged: true })).await?)
+    progress::until_indexed(services).await;
+    Ok(submit(services, backend::call(services, Request { contains, cursor: None, is_unpaged: true })).await?)
 }
 
 async fn all_pages(client: &Client, contains: Option<String>) -> Result<Reply> {
-    let page =
-        async |cursor| client.get::<Reply>("/v1/repos", &[("contains", contains.clone()), ("cursor", cursor)]).await;
+    let page = async |cursor: Option<String>| {
+        client.post::<Reply>("/v1/repos", &json!({"contains": contains, "cursor": cursor}), Progress::default()).await
+    };
     let mut whole = page(None).await?;
     while whole.next_cursor.is_some() {
         let Reply { report, repos, next_cursor, .. } = page(whole.next_cursor).await?;
@@ -71,7 +80,7 @@ async fn all_pages(client: &Client, contains: Option<String>) -> Result<Reply> {
     Ok(whole)
 }
 
-fn print(Reply { report, repos, .. }: &Reply) -> io::Result<()> {
+fn print(repos: &[Item]) -> io::Result<()> {
     let (mut out, width) = (anstream::stdout().lock(), repos.iter().map(|item| item.repo.len()).max().unwrap_or(0));
     for Item { repo, state, commit, files, threads, detail, .. } in repos {
         let counts =
@@ -80,10 +89,6 @@ fn print(Reply { report, repos, .. }: &Reply) -> io::Result<()> {
         let facts: Vec<_> = [commit].into_iter().chain(counts).chain([detail.clone()]).flatten().collect();
         let (repo, facts) = (terminal::safe_line(repo), terminal::safe_line(&facts.join(", ")));
         writeln!(out, "{repo:width$}  {state:8}  {DIM}{facts}{DIM:#}")?;
-    }
-    report.sentences().iter().for_each(|sentence| terminal::note(sentence));
-    if repos.is_empty() {
-        terminal::note("there are none; name them in the `repos` setting, or with --repo 'acme/*'");
     }
     Ok(())
 }

@@ -1,22 +1,13 @@
-//! The flags that every command has, and the services they lead to.
+//! The flags that every command has, and the settings that they lead to.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
 use std::path::{PathBuf, is_separator};
-use std::sync::Arc;
-use std::time::Duration;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{Arg, Command};
 
-use super::{Backend, terminal};
-use crate::api::Client;
-use crate::config::{self, LogLevel, Secret, Settings, SettingsError};
-use crate::jobs::{Arrival, Call, Services};
-use crate::runtime::Caller;
-use crate::runtime::telemetry::logs;
-use crate::snapshot::Vectors;
-use crate::text::tokens;
+use crate::config::{self, Settings, SettingsError};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -29,7 +20,7 @@ pub struct Setup {
     pub local: Vec<(String, PathBuf)>,
     /// Search by meaning too, with a small model that is downloaded once and runs here
     #[arg(long, global = true)]
-    embed: bool,
+    pub embed: bool,
     /// A shared service to ask, with the API key in SLUICE_KEY [env: SLUICE_SERVER]
     #[arg(long, global = true, value_name = "URL")]
     pub server: Option<String>,
@@ -65,66 +56,6 @@ impl Setup {
             }
         }
         Ok(folders)
-    }
-
-    /// For a command that does one job. Its output is its own, so it logs only errors unless the settings ask for more.
-    pub async fn start(&self) -> Result<Arc<Services>, SettingsError> {
-        let settings = self.settings(&[])?;
-        let level = if settings.log.level == LogLevel::Info { LogLevel::Error } else { settings.log.level };
-        logs::start(level, settings.log.format);
-        std::thread::spawn(tokens::load);
-        Services::start(settings).await
-    }
-
-    /// Folders of this machine can be read only here: those of `--local`, and any others that the command `has_folders`.
-    pub async fn backend(&self, has_folders: bool) -> Result<Backend, SettingsError> {
-        let variable = |name| Some(config::unquoted(&std::env::var(name).ok()?).to_owned()).filter(|it| !it.is_empty());
-        match self.server.clone().or_else(|| variable("SLUICE_SERVER")) {
-            Some(_) if has_folders || !self.local.is_empty() => {
-                let cause = "the service cannot read this machine's folders";
-                if self.server.is_some() {
-                    return Err(SettingsError::value(
-                        "--server",
-                        format!("{cause}; name one of its own, as local:NAME"),
-                    ));
-                }
-                terminal::note(&format!("this runs here and not on SLUICE_SERVER, because {cause}"));
-            }
-            Some(address) => {
-                if self.embed {
-                    terminal::note(
-                        "--embed does nothing here: the service searches by meaning if it has a model of its own",
-                    );
-                }
-                let (settings, key) = (self.settings(&[])?, variable("SLUICE_KEY").map(|key| Secret::new(&key)));
-                let client = Client::new(&address, key.as_ref(), &settings)?;
-                return Ok(Backend::Shared(Box::new(client), Duration::from_secs(settings.snapshot.timeout_secs)));
-            }
-            None => {}
-        }
-        Ok(Backend::Here(self.start().await?))
-    }
-
-    /// A person at a terminal would rather wait for a build, and for its vectors, than be told to come back.
-    pub fn call<J>(services: &Services, job: J) -> Call<J> {
-        services.vectors.iter().for_each(Vectors::await_all);
-        let time_limit = Some(Duration::from_secs(services.settings.snapshot.timeout_secs));
-        Call { time_limit, ..Call::new(job, Arrival::now(Caller::operator())) }
-    }
-
-    /// Patterns cover what is watched, so that is indexed first. With no `repos`, the patterns themselves are watched,
-    /// unless the index is a fleet's, from which that would delete the rest.
-    pub async fn index_patterns(services: &Services, repos: &[String]) -> Result<(), SettingsError> {
-        let is_pattern = |repo: &&String| services.catalog.parse(repo).is_ok_and(|it| it.pattern().is_some());
-        let patterns: Vec<_> = repos.iter().filter(is_pattern).cloned().collect();
-        if patterns.is_empty() {
-            return Ok(());
-        }
-        if services.settings.repos.is_empty() && !services.index.is_shared() {
-            services.watcher.select(&patterns)?;
-        }
-        super::terminal::until_indexed(services).await;
-        Ok(())
     }
 }
 

@@ -1,29 +1,20 @@
-//! What the commands share at a terminal: styles, safe printing, notes and progress.
+//! What the commands share at a terminal: styles, safe printing, notes and input.
 //!
 //! Styled text goes through `anstream`, which drops the styles in a pipe and under `NO_COLOR`.
 
 use std::io::{self, IsTerminal, Read, Write};
-use std::pin::pin;
-use std::time::Duration;
 
 use anstyle::{AnsiColor, Style};
-use indicatif::{HumanBytes, ProgressBar, ProgressFinish};
 
 use super::Stop;
-use crate::jobs::Services;
-use crate::providers::embed::Download;
-use crate::report::Error;
-use crate::snapshot::{Progress, Stage};
+use crate::report::{Error, Report};
 use crate::text::decode;
 
+pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
-pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
-/// Work that ends sooner shows no spinner, which would only flicker.
-const QUIET_START: Duration = Duration::from_millis(200);
-const TICK: Duration = Duration::from_millis(80);
-const BAR_WIDTH: usize = 30;
 const MAX_INPUT_BYTES: u64 = 1 << 20;
 
 /// Strangers wrote the text, so it may not steer the terminal. Tabs and line breaks stay.
@@ -57,9 +48,34 @@ pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {
     out.flush()
 }
 
+/// Nothing, if there are no `items`.
+pub fn section<T>(
+    out: &mut impl Write,
+    title: &str,
+    items: impl IntoIterator<Item = T>,
+    text: impl Fn(T) -> String,
+) -> io::Result<()> {
+    for (index, item) in items.into_iter().enumerate() {
+        if index == 0 {
+            writeln!(out, "\n{BOLD}{title}{BOLD:#}")?;
+        }
+        lines(out, PLAIN, "  ", &text(item))?;
+    }
+    Ok(())
+}
+
+pub fn lines(out: &mut impl Write, style: Style, lead: &str, text: &str) -> io::Result<()> {
+    safe(text).lines().try_for_each(|line| writeln!(out, "{lead}{style}{line}{style:#}"))
+}
+
 /// Says on standard error what the output lacks.
 pub fn note(text: &str) {
     anstream::eprintln!("{WARNING}note:{WARNING:#} {}", safe(text));
+}
+
+/// Notes all that the report has to tell.
+pub fn note_gaps(report: &Report) {
+    report.sentences().iter().for_each(|sentence| note(&safe_line(sentence)));
 }
 
 /// The words of an argument, or standard input if they are `-` or absent. `name` is the argument's name in the help.
@@ -83,59 +99,6 @@ pub fn words_or_input(name: &str, words: &[String]) -> Result<String, Stop> {
     Ok(text)
 }
 
-/// Awaits `work`. If standard error is a terminal, it shows `doing`, or what is being built or embedded.
-pub async fn with_progress<T>(services: &Services, doing: &str, work: impl Future<Output = T>) -> T {
-    with_spinner(|| describe(&embedding(services).unwrap_or(doing.into()), &services.catalog.progress()), work).await
-}
-
-/// Waits for the watched repositories, and shows how many are in each state.
-pub async fn until_indexed(services: &Services) {
-    services.watcher.start();
-    let doing = || describe(&embedding(services).unwrap_or("indexing".into()), &services.catalog.progress());
-    with_spinner(|| format!("{} ({})", services.watcher.status(), doing()), services.watcher.until_indexed()).await;
-}
-
-pub async fn with_spinner<T>(message: impl Fn() -> String, work: impl Future<Output = T>) -> T {
-    let mut work = pin!(work);
-    let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + QUIET_START, TICK);
-    let spinner = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
-    loop {
-        tokio::select! {
-            result = &mut work => return result,
-            _ = ticks.tick() => {
-                spinner.set_message(message());
-                spinner.tick();
-            }
-        }
-    }
-}
-
-fn embedding(services: &Services) -> Option<String> {
-    let vectors = services.vectors.as_ref()?;
-    Some(match vectors.embedder().download() {
-        Some(Download { bytes, of_bytes }) => {
-            let bar = of_bytes.map(|all| bar(bytes, all)).unwrap_or_default();
-            format!("downloading the model {bar} {}", HumanBytes(bytes))
-        }
-        None => {
-            let (done, all) = vectors.progress()?;
-            format!("embedding {} {done} of {all} chunks", bar(done as u64, all as u64))
-        }
-    })
-}
-
-fn bar(done: u64, all: u64) -> String {
-    format!("[{:BAR_WIDTH$}]", "#".repeat((done.min(all) * BAR_WIDTH as u64 / all.max(1)) as usize))
-}
-
-fn describe(doing: &str, builds: &[Progress]) -> String {
-    let build = |Progress { name, stage, files_done }: &Progress| match stage {
-        Stage::Downloading => format!("downloading {name}"),
-        Stage::Indexing => format!("indexing {name}: {files_done} files"),
-    };
-    if builds.is_empty() { doing.into() } else { builds.iter().map(build).collect::<Vec<_>>().join(", ") }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -147,13 +110,5 @@ mod tests {
             "a\u{fffd}]0;title\u{fffd}\tb\nc\u{fffd}d\u{fffd}\u{fffd}"
         );
         assert_eq!(safe_line("a\nb"), "a\u{fffd}b");
-    }
-
-    #[test]
-    fn progress_names_each_build() {
-        let build = |name: &str, stage| Progress { name: name.into(), stage, files_done: 12 };
-        let builds = [build("a/b", Stage::Indexing), build("c/d", Stage::Downloading)];
-        assert_eq!(describe("searching", &builds), "indexing a/b: 12 files, downloading c/d");
-        assert_eq!(describe("searching", &[]), "searching");
     }
 }

@@ -28,9 +28,11 @@ async fn each_command_prints_the_same_and_asks_nobody_else() {
     let model = FakeModel::start(move |_| say(json!({"findings": [finding]}))).await;
     let service = model.sluice(&github, &[("auth.keys", KEYS)]).await;
     let pull = format!("{REPO}#{NUMBER}");
-    let commands: [&[&str]; 5] = [
+    let commands: [&[&str]; 7] = [
         &["ask", "coupon", "--repo", REPO, "--source", "code", "--explain"],
         &["ask", "xyzzy", "--repo", REPO],
+        &["symbol", REPO, "coupon"],
+        &["outline", REPO],
         &["pr", &pull, "--related-code"],
         &["pr", &pull, "--max-tokens", "2000", "--diff"],
         &["analyze", "--pr", &pull, "--preset", "quality", "--format", "sarif"],
@@ -38,10 +40,19 @@ async fn each_command_prints_the_same_and_asks_nobody_else() {
     for arguments in commands {
         let alone = run(&github, &model.settings(&[]), arguments, b"").await;
         let shared = run(&unused, &variables(&service), arguments, b"").await;
-        assert!(alone.code <= 1, "{arguments:?}: {}", alone.err);
+        assert!(alone.code == 1 || (alone.code == 0 && !alone.out.is_empty()), "{arguments:?}: {}", alone.err);
         assert_eq!((shared.code, shared.out), (alone.code, alone.out), "{arguments:?}: {}", shared.err);
     }
     assert!(unused.take_calls().is_empty());
+}
+
+#[tokio::test]
+async fn repos_lists_what_the_service_has() {
+    let (github, demo) = (shop().await, folder(&[("a.py", "coupon = 1\n")]));
+    let service = Sluice::start(&github, &[("local.demo", demo.path().to_str().unwrap())]).await;
+    assert!(run(&github, &variables(&service), &["repos"], b"").await.out.starts_with("local:demo "));
+    let none = run(&github, &variables(&service), &["repos", "zeppelin"], b"").await;
+    assert!(none.code == 1 && none.err.contains("none has that in its name"), "{}", none.err);
 }
 
 #[tokio::test]

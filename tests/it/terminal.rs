@@ -8,6 +8,8 @@ use tokio::io::AsyncWriteExt;
 
 use crate::fake::github::{FakeGitHub, Fault};
 use crate::fake::model::{FakeModel, say};
+use crate::fake::pulls::{FakePull, NUMBER, REPO};
+use crate::fake::world::files;
 use crate::harness::{command, folder, shop};
 
 pub struct Ended {
@@ -59,6 +61,18 @@ async fn colour_is_sluices_own_and_obeys_no_color() {
     let json = run(&github, &[], &[&ask[..], &["--json"]].concat(), b"").await.out;
     assert!(!json.trim_end().contains(char::is_control));
     assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["contexts"][0]["context"], text.trim_end());
+
+    FakePull::open(&github, files(&[("a.py", "")]), files(&[("a.py", text)]));
+    let json = run(&github, &[], &["pr", &format!("{REPO}#{NUMBER}"), "--json"], b"").await.out;
+    assert!(json.contains("\\u009b2J") && !json.trim_end().contains(char::is_control), "{json:?}");
+}
+
+#[tokio::test]
+async fn a_command_that_takes_no_pattern_indexes_none() {
+    let github = shop().await;
+    let ended = run(&github, &[], &["history", "acme/*", "src"], b"").await;
+    assert!(ended.code == 2 && ended.err.contains("is a pattern"), "{}", ended.err);
+    assert!(github.take_calls().is_empty());
 }
 
 #[tokio::test]

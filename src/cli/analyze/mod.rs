@@ -99,15 +99,16 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let chosen = if args.json { Some(Format::Json) } else { args.format };
     let reports: Vec<_> = args.reports.iter().map(|path| (path, chosen.unwrap_or(Format::of_file(path)))).collect();
     let shown = chosen.filter(|_| reports.is_empty()).unwrap_or(Format::Text);
-    reports.iter().map(|(_, format)| *format).chain([shown]).try_for_each(|format| args.check(format))?;
+    let request = args.request(&setup)?;
+    reports.iter().map(|(_, format)| *format).chain([shown]).try_for_each(|format| args.check(format, &request))?;
     // Whatever would lose the results is found out before they are paid for.
     args.reports.iter().try_for_each(|path| files::check_is_no_link(path))?;
     args.reports.iter().chain(&args.write_baseline).try_for_each(|path| files::check_writable(path))?;
     let written_baseline = args.write_baseline.as_deref().map(files::baseline_to_update).transpose()?;
-    let request = args.request(&setup)?;
 
-    let limit_ms = args.deadline_ms.map_or(setup.settings(&[])?.server.max_deadline_ms, u64::from);
-    let analysis = match setup.backend(!args.roots.is_empty()).await? {
+    let backend = if args.roots.is_empty() { Backend::new(&setup).await } else { Backend::for_folders(&setup).await }?;
+    let limit_ms = args.deadline_ms.map_or(backend.settings().server.max_deadline_ms, u64::from);
+    let analysis = match backend {
         Backend::Here(services) => running::here(&services, request, limit_ms).await?,
         Backend::Shared(client, _) => running::there(&client, request, limit_ms).await?,
     };
@@ -137,7 +138,7 @@ pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
 
 impl Args {
     /// What only the command line can get wrong. The job checks the rest.
-    fn check(&self, format: Format) -> Result<()> {
+    fn check(&self, format: Format, request: &Request) -> Result<()> {
         if self.dry_run && matches!(format, Format::Sarif | Format::Markdown) {
             return Err(Error::invalid("`--dry-run` finds nothing, so its report is text or JSON"));
         }
@@ -147,8 +148,7 @@ impl Args {
             ("`--baseline`", self.baseline.is_some()),
             ("`--write-baseline`", self.write_baseline.is_some()),
         ];
-        let has_findings = self.schema.is_none() && self.output != Some(Output::Text);
-        of_findings.iter().find(|(_, is_given)| *is_given && !has_findings).map_or(Ok(()), |(name, _)| {
+        of_findings.iter().find(|(_, is_given)| *is_given && !request.wants_findings()).map_or(Ok(()), |(name, _)| {
             Err(Error::invalid(format!("{name} is for findings, so it cannot go with `--schema` or `--output text`")))
         })
     }

@@ -9,8 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::api::Client;
 use crate::cli::serve::shutdown_signal;
-use crate::cli::terminal::{safe_line, with_progress};
-use crate::cli::{Setup, Stop};
+use crate::cli::terminal::safe_line;
+use crate::cli::{Stop, backend, progress};
 use crate::jobs::analyze::{Analysis, Request};
 use crate::jobs::{Call, Services, submit};
 use crate::report::Result;
@@ -25,8 +25,8 @@ pub async fn here(services: &Arc<Services>, request: Request, limit_ms: u64) -> 
     });
     let (started, time_limit) = (CancellationToken::new(), Some(Duration::from_millis(limit_ms)));
     let (bar, progress) = bar(started.clone());
-    let mut job = submit(services, Call { time_limit, progress, ..Setup::call(services, request) });
-    let reply = match with_progress(services, "reading", started.run_until_cancelled(&mut job)).await {
+    let mut job = submit(services, Call { time_limit, progress, ..backend::call(services, request) });
+    let reply = match progress::during(services, "reading", started.run_until_cancelled(&mut job)).await {
         Some(reply) => reply,
         None => job.await,
     };

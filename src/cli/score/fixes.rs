@@ -10,7 +10,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::suite::Lines;
-use super::{Exit, Stop, terminal};
+use crate::cli::{Exit, Stop, terminal};
 use crate::report::{Error, Result};
 use crate::text::Masked;
 use crate::text::role::Role;

@@ -1,5 +1,10 @@
 //! `sluice score`: how well retrieval finds the files and lines that a suite of questions expects.
 
+mod figures;
+mod fit;
+pub mod fixes;
+mod suite;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,10 +13,10 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::figures::{BUDGETS, Figures, TOP_N, line_recall};
-use super::fit::{self, Sample};
-use super::suite::{self, Case};
-use super::{Exit, Setup, Stop, terminal};
+use self::figures::{BUDGETS, Figures, TOP_N, line_recall};
+use self::fit::Sample;
+use self::suite::Case;
+use super::{Exit, Setup, Stop, backend, terminal};
 use crate::jobs::retrieve::{Context, MAX_CONTEXTS, Reply, Request, Source};
 use crate::jobs::{Services, submit};
 use crate::report::{Code, Error, Result};
@@ -44,7 +49,7 @@ struct Scores {
 
 pub async fn run(args: Args, setup: Setup) -> Result<Exit, Stop> {
     let cases = suite::read(&args.suite)?;
-    let services = setup.start().await?;
+    let services = backend::start(setup.settings(&[])?).await?;
     let (mut scores, mut samples, mut is_faulty) = (Scores::default(), Vec::new(), false);
     for case in cases {
         let id = case.id.clone().unwrap_or_else(|| format!("line {}", case.line));
@@ -94,7 +99,7 @@ async fn judge(
         let (query, repos, sources) = (case.query.clone(), vec![repo.clone()], vec![Source::Code]);
         let request =
             Request { query, repos, sources, top_n: Some(top_n), max_tokens, explain: true, ..Request::default() };
-        let Reply { report, contexts, .. } = submit(services, Setup::call(services, request)).await?;
+        let Reply { report, contexts, .. } = submit(services, backend::call(services, request)).await?;
         gaps.extend(report.gaps.iter().map(ToString::to_string));
         Ok(contexts)
     };

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::terminal;
+use crate::cli::terminal;
 use crate::jobs::fields::{self, one_or_many};
 use crate::report::{Error, Result, within};
 use crate::text::decode;
