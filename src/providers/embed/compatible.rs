@@ -3,8 +3,8 @@
 use std::sync::Mutex;
 
 use futures::future::try_join_all;
+use http::Method;
 use http::header::AUTHORIZATION;
-use http::{HeaderMap, Method};
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -16,7 +16,7 @@ use crate::report::{Error, Result};
 use crate::runtime::gate::{Gate, INNER_QUEUE};
 use crate::runtime::{Cpu, RequestContext};
 use crate::text::Masked;
-use crate::upstream::{Attempt, Pool, Refusal, Service, Upstream, read_json, secret_header};
+use crate::upstream::{Attempt, Headers, Pool, Refusal, Service, Upstream, read_json};
 
 /// TEI's default limit.
 const MAX_TEXTS: usize = 32;
@@ -26,6 +26,7 @@ const PASSAGE_SHARE: f64 = 0.75;
 pub struct Compatible {
     settings: EmbedSettings,
     url: Url,
+    headers: Headers,
     learnt: Mutex<Limits>,
     gate: Gate,
     pool: Pool,
@@ -52,16 +53,20 @@ impl Compatible {
             "" => "/v1/embeddings".into(),
             path => format!("{}/embeddings", path.trim_end_matches("/embeddings")),
         });
-        let compatible = Self {
+        let mut headers = Headers::default();
+        if let Some(key) = &settings.api_key {
+            let unfit = |cause| SettingsError::value("embed.api_key", cause);
+            headers.add_secret(AUTHORIZATION, "Bearer ", key).map_err(unfit)?;
+        }
+        Ok(Self {
             settings: settings.clone(),
             url,
+            headers,
             learnt: Mutex::new(Limits::of(MAX_TEXTS)),
             gate: Gate::new("embed", settings.max_concurrent, INNER_QUEUE, &upstream.metrics).slow_share(PASSAGE_SHARE),
             pool: upstream.pool.clone(),
             cpu: cpu.clone(),
-        };
-        compatible.headers().map_err(|unfit| SettingsError::value("embed.api_key", unfit))?;
-        Ok(compatible)
+        })
     }
 
     pub fn passages_at_once(&self) -> usize {
@@ -109,7 +114,7 @@ impl Compatible {
         if let Some(model) = &self.settings.model {
             body["model"] = json!(model);
         }
-        let (headers, count) = (self.headers()?, texts.len());
+        let (headers, count) = (self.headers.now(), texts.len());
         let attempt = || async {
             let _permit = self.gate.admit_as(cx, is_slow).await?;
             let request = self.pool.request(Method::POST, self.url.clone()).headers(headers.clone()).json(&body);
@@ -122,11 +127,6 @@ impl Compatible {
             Attempt::Ok(Err(lower.ok_or_else(|| refusal.failure(Service::Embed))?))
         };
         self.pool.retry(cx, Service::Embed, attempt).await
-    }
-
-    fn headers(&self) -> Result<HeaderMap> {
-        let key = self.settings.api_key.iter();
-        key.map(|key| Ok((AUTHORIZATION, secret_header(&format!("Bearer {}", key.expose()))?))).collect()
     }
 }
 

@@ -19,9 +19,10 @@ use crate::upstream::Pool;
 
 const PASSAGES_FOR_A_CORE: usize = 32;
 const MAX_LOAD_TIME: Duration = Duration::from_secs(3600);
-/// How long a failure stands before the next try; and if it was the downloaded files' fault, which would come again.
-const FAILURE_MEMORY: Duration = Duration::from_secs(2);
-const UNFIT_MEMORY: Duration = Duration::from_secs(3600);
+/// How long a failure stands before the next try.
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+/// The same for downloaded files that did not load, since another download would most likely bring the same.
+const DOWNLOAD_AGAIN_AFTER: Duration = Duration::from_secs(3600);
 
 pub struct Local {
     files: Files,
@@ -113,7 +114,7 @@ impl Local {
 
 async fn load(files: Files, cpu: Cpu) -> Result<Arc<Model>, (Error, Instant)> {
     let cx = RequestContext::new(Caller::operator(), MAX_LOAD_TIME);
-    let for_now = |error| (error, Instant::now() + FAILURE_MEMORY);
+    let for_now = |error| (error, Instant::now() + RETRY_AFTER);
     let (folder, is_downloaded) = match files {
         Files::Folder(folder) => (folder, false),
         Files::Hub(hub) => (hub.fetch(&cx).await.map_err(for_now)?, true),
@@ -123,7 +124,7 @@ async fn load(files: Files, cpu: Cpu) -> Result<Arc<Model>, (Error, Instant)> {
             let error = Error::new(Code::NotConfigured, format!("`embed.model` cannot be used: {cause}"));
             // They may have been damaged on the disk.
             let is_gone = is_downloaded && std::fs::remove_dir_all(&folder).is_ok();
-            (error, Instant::now() + if is_gone { UNFIT_MEMORY } else { FAILURE_MEMORY })
+            (error, Instant::now() + if is_gone { DOWNLOAD_AGAIN_AFTER } else { RETRY_AFTER })
         })
     };
     cpu.run_slow(&cx, load).await.map_err(for_now)?
