@@ -75,8 +75,8 @@ class Client:
     def analyze(self, **fields: Unpack[api.AnalyzeRequest]) -> api.AnalyzeReply:
         return cast(api.AnalyzeReply, self._ask("analyze", fields))
 
-    def repos(self, *, contains: str | None = None, cursor: str | None = None) -> api.ReposReply:
-        return cast(api.ReposReply, self._ask("repos", {"contains": contains, "cursor": cursor}))
+    def repos(self, **fields: Unpack[api.ReposRequest]) -> api.ReposReply:
+        return cast(api.ReposReply, self._ask("repos", fields))
 
     def stream_answer(self, **fields: Unpack[api.AnswerRequest]) -> Iterator[str | api.AnswerReply]:
         """Gives the answer's text piece by piece, and last the whole reply."""
@@ -155,8 +155,8 @@ class AsyncClient:
     async def analyze(self, **fields: Unpack[api.AnalyzeRequest]) -> api.AnalyzeReply:
         return cast(api.AnalyzeReply, await self._ask("analyze", fields))
 
-    async def repos(self, *, contains: str | None = None, cursor: str | None = None) -> api.ReposReply:
-        return cast(api.ReposReply, await self._ask("repos", {"contains": contains, "cursor": cursor}))
+    async def repos(self, **fields: Unpack[api.ReposRequest]) -> api.ReposReply:
+        return cast(api.ReposReply, await self._ask("repos", fields))
 
     async def stream_answer(self, **fields: Unpack[api.AnswerRequest]) -> AsyncIterator[str | api.AnswerReply]:
         """Gives the answer's text piece by piece, and last the whole reply."""

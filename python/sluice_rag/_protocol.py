@@ -43,8 +43,6 @@ def options(url: str | None, key: str | None, github_token: str | None) -> dict[
 def request(http: httpx.Client | httpx.AsyncClient, job: str, fields: Mapping[str, Any]) -> httpx.Request:
     deadline_ms = fields.get("deadline_ms")
     timeout = deadline_ms / 1000 + GRACE_SECS if deadline_ms else USUAL_TIMEOUT_SECS
-    if job == "repos":
-        return http.build_request("GET", job, params={k: v for k, v in fields.items() if v}, timeout=timeout)
     return http.build_request("POST", job, json=fields, timeout=timeout)
 
 

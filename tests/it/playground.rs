@@ -1,5 +1,7 @@
 //! The pages as they are served. `tests/clients` tries them in a browser.
 
+use serde_json::json;
+
 use crate::harness::{Sluice, shop};
 
 #[tokio::test]
@@ -35,4 +37,21 @@ async fn the_reference_asks_no_outside_validator() {
             .starts_with("default-src 'self'")
     );
     assert!(sluice.get("/docs/swagger-initializer.js").await.text.contains(r#""validatorUrl": "none""#));
+}
+
+/// GitHub renders such a file, and then ignores the lines in its link.
+#[tokio::test]
+async fn a_link_to_lines_of_prose_asks_for_the_plain_text() {
+    let github = shop().await;
+    github.push("acme/docs", &[("a.md", "coupon\n"), ("b.RST", "coupon\n"), ("c.py", "coupon\n")]);
+    let sluice = Sluice::start(&github, &[]).await;
+    for (path, line, ending) in [
+        ("a.md", Some(1), "/a.md?plain=1#L1-L1"),
+        ("b.RST", Some(1), "/b.RST?plain=1#L1-L1"),
+        ("c.py", Some(1), "/c.py#L1-L1"),
+        ("a.md", None, "/a.md"),
+    ] {
+        let read = sluice.post("/v1/file", json!({"repo": "acme/docs", "path": path, "start_line": line})).await.ok();
+        assert!(read["url"].as_str().unwrap().ends_with(ending), "{read}");
+    }
 }
