@@ -12,6 +12,13 @@ fn question(knowledge_id: &str, query: &str) -> Value {
     json!({"knowledge_id": knowledge_id, "query": query, "retrieval_setting": setting, "metadata_condition": null})
 }
 
+/// With the shop indexed, which a busy machine may not do in Dify's time.
+async fn warm() -> Sluice {
+    let sluice = Sluice::start(&shop().await, &[]).await;
+    sluice.post("/v1/retrieve", json!({"query": "coupon", "repos": "acme/shop", "deadline_ms": 90_000})).await.ok();
+    sluice
+}
+
 #[track_caller]
 fn refusal(reply: &Reply, status: u16, error_code: u16) -> &str {
     assert_eq!((reply.status, &reply.body["error_code"]), (status, &json!(error_code)), "{}", reply.text);
@@ -20,7 +27,7 @@ fn refusal(reply: &Reply, status: u16, error_code: u16) -> &str {
 
 #[tokio::test]
 async fn records_are_cited_and_obey_the_settings() {
-    let sluice = Sluice::start(&shop().await, &[]).await;
+    let sluice = warm().await;
     let records =
         async |asked: &Value| sluice.post(ROUTE, asked.clone()).await.ok()["records"].as_array().unwrap().clone();
     let mut asked = question("https://github.com/Acme/Shop/", "apply_discount coupon");
@@ -40,7 +47,7 @@ async fn records_are_cited_and_obey_the_settings() {
 
 #[tokio::test]
 async fn metadata_conditions_filter_or_are_refused() {
-    let sluice = Sluice::start(&shop().await, &[]).await;
+    let sluice = warm().await;
     let ask = async |joiner: &str, conditions: &[(&str, &str, Value)]| {
         let condition =
             |(name, operator, value): &_| json!({"name": name, "comparison_operator": operator, "value": value});

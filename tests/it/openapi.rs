@@ -31,6 +31,7 @@ async fn the_document_is_as_reviewed() {
 async fn every_job_has_an_example_that_it_accepts() {
     let (sluice, document) = start(&shop().await).await;
     let jobs = document["paths"].as_object().unwrap().iter().filter_map(|(path, item)| Some((path, item.get("post")?)));
+    assert!(jobs.clone().count() > 10);
     for (path, job) in jobs {
         let body = &job["requestBody"]["content"]["application/json"];
         assert_matches(&document, &body["schema"], &body["example"]);
@@ -61,6 +62,7 @@ async fn replies_match_their_schemas() {
         ("/v1/symbol", json!({"repo": REPO, "name": "floor"})),
         ("/v1/symbol", json!({"repo": REPO, "name": "add_item"})),
         ("/v1/outline", json!({"repo": REPO})),
+        ("/v1/repos", json!({})),
         ("/v1/issue", json!({"repo": REPO, "number": 1})),
         ("/v1/pull-request", json!({"repo": REPO, "number": NUMBER, "related_code": true})),
         ("/dify/retrieval", json!({"knowledge_id": REPO, "query": "coupon"})),

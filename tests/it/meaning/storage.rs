@@ -44,9 +44,12 @@ async fn another_model_under_the_same_name_starts_over() {
 
     let other = FakeWeb::start(|call| embeddings(call, [SUBJECTS[1], SUBJECTS[0], SUBJECTS[3], SUBJECTS[2]])).await;
     let sluice = start(&github, &other, &settings).await;
+    // The new vectors may come in time for it. By the old ones, it would be about shipping.
     let reply = ask(&sluice, PLAIN).await;
-    assert!(reply["reason"] == "not_embedded" && reply["contexts"] == json!([]), "{reply}");
+    assert!(reply["reason"] == "not_embedded" || reply["contexts"][0]["path"] == "src/cart.py", "{reply}");
+    assert!(!each(&reply["contexts"], "path").contains(&"src/ship.py"), "{reply}");
     until_embedded(&sluice, "acme/shop").await;
+    assert_eq!(headings(&other), ["src/cart", "src/ship", "README"]);
     assert_eq!(each(&ask(&sluice, PLAIN).await["contexts"], "path")[0], "src/cart.py");
 }
 
