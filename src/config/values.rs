@@ -38,8 +38,13 @@ impl Secret {
         let _ = self.latest().next.set(Self::new(new.expose()));
     }
 
+    /// Earlier versions stay, because a caller may still borrow their text.
     fn latest(&self) -> &Version {
-        self.0.next.get().map_or(&self.0, Self::latest)
+        let mut version = &self.0;
+        while let Some(next) = version.next.get() {
+            version = &next.0;
+        }
+        version
     }
 }
 
@@ -60,4 +65,14 @@ pub fn address<'de, D: Deserializer<'de>>(deserializer: D) -> Result<SocketAddr,
     let text = String::deserialize(deserializer)?;
     let first = text.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
     first.ok_or_else(|| D::Error::custom(format!("`{text}` is not an address like 127.0.0.1:8080")))
+}
+
+/// The items between commas or line breaks. Commas inside braces belong to a glob.
+pub fn list(text: &str) -> Vec<&str> {
+    let mut depth = 0;
+    let ends_item = |character| {
+        depth += i32::from(character == '{') - i32::from(character == '}');
+        depth <= 0 && matches!(character, ',' | '\n')
+    };
+    text.split(ends_item).map(str::trim).filter(|item| !item.is_empty()).collect()
 }

@@ -21,10 +21,9 @@ pub const TOOL: Tool = Tool {
     description: "Read a pull request for review: description, diffs (source first), checks, discussion and linked \
         issues. Give `repo` and `number`, or its `url`.",
     schema: || {
-        schema::of::<Request>(
-            &["repo", "number", "url", "paths", "context_lines", "related_code", "cursor"],
-            json!({"context_lines": {"default": DEFAULT_CONTEXT_LINES}}),
-        )
+        let fields =
+            schema::of::<Request>(&["repo", "number", "url", "paths", "context_lines", "related_code", "cursor"]);
+        schema::amended(fields, "context_lines", json!({"default": DEFAULT_CONTEXT_LINES}))
     },
     default_tokens: 10_000,
     run: |call| Box::pin(run(call)),
@@ -74,8 +73,10 @@ fn sections(reply: &Reply) -> Vec<String> {
         let heading = one_line(&format!("{link} {}#{} ({})", issue.repo, issue.issue_number, issue.state));
         [heading].into_iter().chain(prose(&issue.issue_content, &issue.marks))
     });
-    let commits =
-        reply.commits.iter().map(|it| format!("{:.12} {}", it.sha, it.message.lines().next().unwrap_or_default()));
+    let commits = reply
+        .commits
+        .iter()
+        .map(|it| one_line(&format!("{:.12} {}", it.sha, it.message.lines().next().unwrap_or_default())));
     let dependencies = reply.dependency_changes.iter().map(|change| {
         let [old, new] = [&change.old_version, &change.new_version].map(|version| version.as_deref().unwrap_or("none"));
         one_line(&format!("{} {old} -> {new} ({})", change.package, change.file_path))
