@@ -36,7 +36,6 @@ pub mod internal {
     pub use crate::config::{Settings, load};
     pub use crate::github::blob_sha;
     pub use crate::jobs::Services;
-    pub use crate::jobs::pull_request::changed_files;
     pub use crate::providers::embed::Vector;
     pub use crate::rank::{Analysis, Field, Lookup, Statistics, Texts, lookups, search};
     pub use crate::rank::{Document, Hit, Prose, Question, best_lines, documents, prose};

@@ -5,6 +5,8 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
 use crate::report::{Error, Result};
+use crate::runtime::{Cpu, RequestContext};
+use crate::text::Filter;
 use crate::text::json::complaint;
 
 /// Reads one item as a list of one.
@@ -29,6 +31,14 @@ pub fn words<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) ->
 /// Forms and templates send an empty string for a field that was left out.
 pub fn filled(text: Option<&str>) -> Option<&str> {
     text.map(str::trim).filter(|text| !text.is_empty())
+}
+
+/// Compiles a request's `paths`. The caller chooses what that costs, so it takes a turn at the `cpu` gate.
+pub async fn filter(cpu: &Cpu, cx: &RequestContext, paths: Vec<String>) -> Result<Filter> {
+    if paths.is_empty() {
+        return Ok(Filter::default());
+    }
+    Ok(cpu.run(cx, move || Filter::new(&paths, &[])).await??)
 }
 
 /// A null is the same as a field left out.

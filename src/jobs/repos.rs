@@ -142,6 +142,7 @@ fn never_seen(services: &Services, cx: &RequestContext) -> (Vec<Item>, Option<Ga
     let may_see = |(name, _): &(&String, &Error)| cx.caller.github_token.is_none() && cx.caller.may_see(name, true);
     let item = |(name, error): (&String, &Error)| Item::new(name.clone(), State::Failed, Some(error.into()));
     let outage = table.never_seen().map(|(_, error)| error).find(|error| error.is_outage());
-    let gap = outage.map(|error| Gap::new(error.code, "GitHub could not be asked for all of the `repos` setting yet"));
+    let gap =
+        outage.map(|error| Gap::from(error).reworded("GitHub could not be asked for all of the `repos` setting yet"));
     (table.never_seen().filter(may_see).map(item).collect(), gap)
 }

@@ -56,6 +56,10 @@ impl Gap {
         Self { reason: reason.into(), detail: fit_to_show(detail.into()), repo: None, retry_after_secs: None }
     }
 
+    pub fn reworded(self, detail: impl Into<String>) -> Self {
+        Self { detail: fit_to_show(detail.into()), ..self }
+    }
+
     pub fn in_repo(self, repo: impl ToString) -> Self {
         Self { repo: Some(repo.to_string()), ..self }
     }

@@ -156,6 +156,15 @@ async fn the_interface_follows_names_that_are_not_plain_definitions() {
 }
 
 #[tokio::test]
+async fn a_module_that_is_no_longer_passed_on_whole_is_removed() {
+    let tree =
+        |index| files(&[("shop/__init__.py", index), ("shop/_api.py", "def get(): pass\n"), ("shop/_cart.py", CART)]);
+    let (_github, sluice) =
+        scene(tree("from ._api import *\nfrom ._cart import *\n"), tree("from ._api import *\n")).await;
+    assert_eq!(interface(&ask(&sluice, json!({})).await), ["removed _cart.*"]);
+}
+
+#[tokio::test]
 async fn no_file_comes_while_some_of_the_interface_waits() {
     let long = |n| format!("def f{n}({}): pass\n", "first_name, second_name, ".repeat(6));
     let head = files(&[("a.py", "#\n".to_owned()), ("b.py", (0..40).map(long).collect())]);

@@ -7,7 +7,6 @@ mod github;
 mod sections;
 
 use serde_json::{Value, json};
-use sluice::internal::{Caller, RequestContext, changed_files};
 
 use crate::diff::assert_applies;
 use crate::fake::github::FakeGitHub;
@@ -162,16 +161,17 @@ async fn a_cached_private_pull_request_stays_hidden_from_an_outsider() {
 }
 
 #[tokio::test]
-async fn other_jobs_get_the_changed_files_at_the_head() {
+async fn an_analysis_gets_the_changed_files_at_the_head() {
     let github = FakeGitHub::start().await;
     let mut head = files(&[("a.py", "new"), ("same.py", "x"), ("skipped.md", "x"), (".env", "KEY=1")]);
     head.insert("link".into(), File::symlink("a.py"));
     FakePull::open(&github, files(&[("a.py", "old"), ("same.py", "x"), ("gone.py", "x")]), head);
-    let (_sluice, services) = Sluice::start_with_services(&github, &[]).await;
-    let cx = RequestContext::new(Caller::operator(), std::time::Duration::from_secs(60));
-    let found = changed_files(&services, &cx, "acme/shop#50", |path| !path.ends_with(".md")).await.unwrap();
-    let found: Vec<_> = found.files.into_iter().map(|file| (file.path, file.blob.unwrap().bytes)).collect();
-    assert_eq!(found, [(".env".into(), None), ("a.py".into(), Some("new".into()))]);
+    let request = json!({"pull_request": "acme/shop#50", "paths": "!*.md", "preset": "quality", "dry_run": true});
+    let reply = Sluice::start(&github, &[]).await.post("/v1/analyze", request).await.ok();
+    let mut skipped =
+        Vec::from_iter(each(&reply["batches"], "path").into_iter().zip(each(&reply["batches"], "reason")));
+    skipped.sort();
+    assert_eq!((&reply["estimate"]["files"], skipped), (&json!(1), vec![(".env", "withheld"), ("link", "symlink")]));
 }
 
 #[tokio::test]

@@ -186,4 +186,6 @@ async fn an_issue_comes_with_all_its_comments() {
     assert_eq!([&reply["outcome"], &reply["title"], &reply["body"], &reply["state"]], ["ok", "Long", "", "open"]);
     assert_eq!(each(&reply["comments"], "body")[119..], ["again", "use [REDACTED]"]);
     sluice.post("/v1/issue", json!({"repo": "acme/shop", "number": 9})).await.problem(404, "not_found");
+    let two = sluice.post("/v1/issue", json!({"url": "acme/shop#2", "number": 1})).await;
+    assert!(two.problem(400, "invalid_request").contains("name different issues"));
 }

@@ -4,8 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
-use super::changes::Changes;
 use super::notebook::{without_outputs, without_pictures};
+use super::touched::Touched;
 use crate::report::{Code, Error, Reason};
 use crate::snapshot::Snapshot;
 use crate::snapshot::walk::{Contents, Found, Walker};
@@ -47,7 +47,7 @@ pub struct File {
     pub is_of_skill: bool,
     /// What it was before a pull request, unless it is new.
     pub before: Option<Bytes>,
-    changes: OnceLock<Changes>,
+    touched: OnceLock<Touched>,
 }
 
 #[derive(Clone)]
@@ -98,7 +98,7 @@ impl File {
             is_named: false,
             is_of_skill: false,
             before: None,
-            changes: OnceLock::new(),
+            touched: OnceLock::new(),
         }
     }
 
@@ -130,12 +130,12 @@ impl File {
     }
 
     /// What a pull request touches in it. Unmasked texts are compared, so that one credential differs from another.
-    pub fn changes(&self) -> &Changes {
-        self.changes.get_or_init(|| match (&self.before, &self.body) {
+    pub fn touched(&self) -> &Touched {
+        self.touched.get_or_init(|| match (&self.before, &self.body) {
             (Some(before), Body::Bytes(after)) => {
-                Changes::between(&self.repo_path, &decode(before).text, &decode(after).text)
+                Touched::between(&self.repo_path, &decode(before).text, &decode(after).text)
             }
-            _ => Changes::Everything,
+            _ => Touched::Everything,
         })
     }
 }

@@ -61,7 +61,7 @@ impl Reviewer<'_> {
         let &Policy { is_pull_request, min_confidence, .. } = self.policy;
         let identify = move || {
             let place = |finding: Finding| {
-                let changed = is_pull_request.then(|| file.changes().touch(finding.start_line, finding.end_line));
+                let changed = is_pull_request.then(|| file.touched().meets(finding.start_line, finding.end_line));
                 Finding { path: file.path.clone(), changed, ..finding }
             };
             let found = Finding::identified(&batch, found).into_iter().map(place);
@@ -84,7 +84,7 @@ impl Reviewer<'_> {
                 }
                 Err(error) => {
                     done.findings.extend_from_slice(claims);
-                    done.miss(Gap::new(error.code, format!("findings were not verified: {error}")));
+                    done.miss(Gap::from(&error).reworded(format!("findings were not verified: {error}")));
                 }
             }
         }

@@ -29,7 +29,8 @@ fn group<'a>(gaps: impl IntoIterator<Item = (&'a str, Gap)>, max_causes: usize, 
         let named = Vec::from_iter(names.iter().take(max_named).map(|name| format!("`{name:.150}`"))).join(", ");
         let more = names.len().saturating_sub(max_named);
         let more = if more > 0 { format!(" and {more} more") } else { String::new() };
-        Gap { detail: format!("{named}{more}: {}", gap.detail), ..gap }
+        let detail = format!("{named}{more}: {}", gap.detail);
+        gap.reworded(detail)
     };
     groups.into_iter().map(describe).collect()
 }

@@ -5,13 +5,12 @@ pub mod files;
 pub mod gaps;
 mod page;
 mod paged;
+mod paging;
 mod position;
 mod reply;
 pub mod texts;
 mod unsent;
 
-pub use page::cut;
 pub use paged::{Item, Measure, Paged, Parts, shorten};
-pub use position::Position;
+pub use paging::Paging;
 pub use reply::*;
-pub use unsent::Unsent;

@@ -21,6 +21,7 @@ pub trait Paged: Clone + Serialize {
     /// What its cursor remembers of the request.
     type Options: Clone + Default + Serialize + DeserializeOwned;
 
+    const DEFAULT_CONTEXT_LINES: usize;
     /// The section of each list, in the order in which they take turns on a page.
     const LISTS: &[&str];
     /// So many of the lists come whole before the others, and before any file.

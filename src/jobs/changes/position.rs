@@ -1,11 +1,8 @@
 //! Where a page ended, which is what a cursor holds.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::jobs::paging::{Digest, Pages, digest};
-use crate::report::{Error, Result, within};
-use crate::syntax::diff::MAX_CONTEXT_LINES;
+use crate::jobs::paging::{Digest, digest};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Position<Options> {
@@ -28,16 +25,9 @@ pub struct Sent {
     digest: Digest,
 }
 
-impl<Options: Default + DeserializeOwned> Position<Options> {
-    /// Where a request starts. On a first page it has no `head` or `files` yet.
-    pub fn read(pages: Pages, cursor: Option<&str>, context_lines: Option<usize>, usual_lines: usize) -> Result<Self> {
-        let start = || Self { context_lines: context_lines.unwrap_or(usual_lines), ..Self::default() };
-        let position = pages.position(cursor)?.unwrap_or_else(start);
-        if context_lines.is_some_and(|lines| lines != position.context_lines) {
-            return Err(Error::invalid("`cursor` is not from this request; send it with the same `context_lines`"));
-        }
-        within("`context_lines`", position.context_lines, 0..=MAX_CONTEXT_LINES)?;
-        Ok(position)
+impl<Options: Default> Position<Options> {
+    pub fn start(context_lines: usize) -> Self {
+        Self { context_lines, ..Self::default() }
     }
 
     pub fn is_first_page(&self) -> bool {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::report::{Reason, Report};
+use crate::report::{Gap, Reason, Report};
 use crate::syntax::diff::Analysis;
 use crate::text::Masked;
 
@@ -69,8 +69,5 @@ impl Omitted {
 
 /// A sentence for each thing that a page is missing, other than what its `omitted` lists.
 pub fn missing(report: &Report) -> impl Iterator<Item = String> {
-    report.gaps.iter().filter(|gap| gap.reason != Reason::MaxTokens).map(|gap| {
-        let retry = gap.retry_after_secs.map(|secs| format!("; ask again in {secs} s"));
-        format!("{}{}", gap.detail, retry.unwrap_or_default())
-    })
+    report.gaps.iter().filter(|gap| gap.reason != Reason::MaxTokens).map(Gap::to_string)
 }

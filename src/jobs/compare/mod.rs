@@ -20,7 +20,7 @@ use crate::github::pull::Section;
 use crate::github::{Between, Readable};
 use crate::jobs::changes::diffs::{self, file_gaps};
 use crate::jobs::changes::files::File;
-use crate::jobs::changes::{FILE_CHANGES, Paged, Unsent, cut, texts};
+use crate::jobs::changes::{FILE_CHANGES, Paged, texts};
 use crate::jobs::history::Commit;
 use crate::jobs::memo;
 use crate::jobs::paging::{digest, outdated};
@@ -49,12 +49,12 @@ impl Job for Request {
     }
 
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
-        let Asked { references, paths, max_tokens, measure, pages, mut position } = self.check(services)?;
+        let Asked { references, paths, mut paging } = self.check(services, cx).await?;
         let [base, head] = references.each_ref().map(|reference| services.catalog.locate(cx, reference));
         let (base, head) = tokio::try_join!(base, head)?;
         let ((_, base_sha), (repo, head_sha)) = (on_github(&base)?, on_github(&head)?);
         let commits = digest([base_sha, head_sha]);
-        if !position.is_first_page() && position.head != commits {
+        if paging.has_moved(commits) {
             return Err(outdated("the base or the head"));
         }
 
@@ -70,12 +70,11 @@ impl Job for Request {
         let ((trees, summary, files), between) = tokio::try_join!(read, between)?;
 
         let order = digest(files.iter().map(|file| &file.listed.filename));
-        if position.files.is_some_and(|known| known != order) || position.files_sent > files.len() {
-            return Err(outdated("the list of files"));
-        }
-        (position.head, position.files) = (commits, Some(order));
-        let rest = position.files_sent..files.len();
-        let diffed = diffs::of(services, gathering, &files, rest.clone(), position.context_lines, max_tokens).await?;
+        let rest = paging.rest(order, files.len()).ok_or_else(|| outdated("the list of files"))?;
+        (paging.position.head, paging.position.files) = (commits, Some(order));
+        let diffed =
+            diffs::of(services, gathering, &files, rest.clone(), paging.position.context_lines, paging.max_tokens)
+                .await?;
 
         let gaps = Vec::from_iter(trees.gaps.iter().chain(&base.stale).chain(&head.stale).cloned());
         let (repo, base, head) = (repo.full_name.clone(), base_sha.to_owned(), head_sha.to_owned());
@@ -107,7 +106,7 @@ impl Job for Request {
                 next_cursor: None,
                 sections: BTreeMap::from(sections.map(|(name, report)| (name.into(), report))),
                 usage,
-                is_first_page: position.is_first_page(),
+                is_first_page: paging.is_first_page(),
             };
             reply.parts().sum_up();
             if reply.report.is_complete() && files.is_empty() {
@@ -116,7 +115,7 @@ impl Job for Request {
                 reply.report = Report { detail: Some(detail.into()), ..Report::NO_HIT };
             }
             let names = Vec::from_iter(files[rest].iter().map(|file| file.listed.filename.clone()));
-            cut(Unsent::new(reply, &diffed, &names, pages, position), max_tokens, measure, stop)
+            paging.cut(reply, &diffed, &names, stop)
         };
         let reply = services.cpu.run_until(cx, page).await??;
         Ok(Reply { usage: cx.usage(), ..reply })
@@ -159,10 +158,8 @@ async fn files(
     let choose = move |stop: &Stop| {
         let is_wanted = |pair: &&Pair| pair.paths().iter().flatten().any(|path| paths.allows(path));
         let describe = |pair: &Pair| {
-            (
-                File::new(pair.listed.clone(), &pair.sides, &Report::OK, trees.snapshots[1].attributes()),
-                pair.sides.clone(),
-            )
+            let file = File::new(pair.listed.clone(), &pair.sides, &Report::OK, trees.snapshots[1].attributes());
+            (file, pair.sides.clone())
         };
         let mut files = Vec::from_iter(summary.pairs.iter().filter(is_wanted).map(describe));
         files.sort_by_key(|(file, _)| file.rank());
@@ -178,13 +175,9 @@ async fn files(
 fn listed(between: Result<Between>) -> Section<Vec<Commit>> {
     match between {
         Ok(Between { commits, ahead_by, .. }) => {
-            let capped = || {
-                Gap::new(
-                    Reason::ListCapped,
-                    format!("only the newest {} of {ahead_by} commits are listed", commits.len()),
-                )
-            };
-            Section::list(commits.iter().map(Commit::from).collect(), (commits.len() < ahead_by).then(capped))
+            let detail = format!("only the newest {} of {ahead_by} commits are listed", commits.len());
+            let capped = (commits.len() < ahead_by).then(|| Gap::new(Reason::ListCapped, detail));
+            Section::list(commits.iter().map(Commit::from).collect(), capped)
         }
         Err(error) if error.code == Code::NotFound => {
             Section::list(Vec::new(), [Gap::new(Reason::Incomplete, "GitHub finds no ancestor that the two share")])

@@ -105,6 +105,7 @@ impl Paged for Reply {
     type Item = Item;
     type Options = ();
 
+    const DEFAULT_CONTEXT_LINES: usize = 3;
     const LISTS: &[&str] = &["api_changes", "commits"];
     const LEADING_LISTS: usize = 1;
 

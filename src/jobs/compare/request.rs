@@ -6,15 +6,14 @@ use utoipa::ToSchema;
 use super::reply::Reply;
 use crate::catalog::Reference;
 use crate::github::{Link, Target};
-use crate::jobs::Services;
-use crate::jobs::changes::{Measure, Position};
-use crate::jobs::fields::{filled, one_or_many};
-use crate::jobs::paging::Pages;
+use crate::jobs::changes::{Measure, Paging};
+use crate::jobs::fields::{filled, filter, one_or_many};
 use crate::jobs::read::repo_or_url;
+use crate::jobs::{Job, Services};
 use crate::report::{Error, Result};
+use crate::runtime::RequestContext;
 use crate::text::Filter;
 
-const DEFAULT_CONTEXT_LINES: usize = 3;
 const MIN_SHA_BYTES: usize = 7;
 
 #[derive(Debug, Clone, Default, Deserialize, ToSchema)]
@@ -46,14 +45,11 @@ pub struct Asked {
     /// The base and the head.
     pub references: [Reference; 2],
     pub paths: Filter,
-    pub max_tokens: Option<usize>,
-    pub measure: Measure<Reply>,
-    pub pages: Pages,
-    pub position: Position<()>,
+    pub paging: Paging<Reply>,
 }
 
 impl Request {
-    pub(super) fn check(self, services: &Services) -> Result<Asked> {
+    pub(super) async fn check(self, services: &Services, cx: &RequestContext) -> Result<Asked> {
         let text = repo_or_url(&self.repo, &self.url)?;
         let Reference::GitHub(Link { repo, target }) = services.catalog.parse(text)? else { return Err(is_local()) };
         let (base, head) = match (filled(self.base.as_deref()), filled(self.head.as_deref())) {
@@ -70,17 +66,11 @@ impl Request {
         let base = base.map(|name| named("base", name)).transpose()?.or_else(|| services.github.site.base_of(text));
         let advice = "give `base` and `head`, a commit's SHA as `head`, or a link that ends in compare/BASE...HEAD";
         let base = base.or_else(|| parent(&head)).ok_or_else(|| Error::invalid(advice))?;
-        if self.max_tokens == Some(0) {
-            return Err(Error::invalid("`max_tokens` must be more than 0; leave it out for no limit"));
-        }
-        let pages = Pages::of(("compare", repo.to_string(), &self.paths));
+        let request = (Self::NAME, repo.to_string(), &self.paths);
         Ok(Asked {
             references: [base, head].map(|target| Reference::GitHub(Link { repo: repo.clone(), target })),
-            paths: Filter::new(&self.paths, &[])?,
-            position: Position::read(pages, self.cursor.as_deref(), self.context_lines, DEFAULT_CONTEXT_LINES)?,
-            max_tokens: self.max_tokens,
-            measure: self.measure,
-            pages,
+            paging: Paging::new(request, self.cursor.as_deref(), self.context_lines, self.max_tokens, self.measure)?,
+            paths: filter(&services.cpu, cx, self.paths).await?,
         })
     }
 }

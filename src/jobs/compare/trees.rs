@@ -58,8 +58,7 @@ impl Trees {
         let listing = &cx.portion(Portion::FirstTry).impatient();
         let [base, head] = commits.map(|commit| executables(services, listing, repo, commit));
         let executables = tokio::try_join!(base, head).map(<[_; 2]>::from).unwrap_or_else(|error| {
-            let detail = format!("it is not known which files are executable: {error}");
-            gaps.push(Gap { detail, ..Gap::from(&error) });
+            gaps.push(Gap::from(&error).reworded(format!("it is not known which files are executable: {error}")));
             Default::default()
         });
         // A snapshot can gain the files that it missed.

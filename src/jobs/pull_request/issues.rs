@@ -72,7 +72,7 @@ pub async fn related(
     }
     let detail = "some of the commits or comments that could name issues were not read";
     let unread = commits.report.gaps.iter().chain(&interactions.report.gaps).next();
-    gaps.extend(unread.map(|gap| Gap { detail: detail.into(), ..gap.clone() }));
+    gaps.extend(unread.map(|gap| gap.clone().reworded(detail)));
     let described =
         services.cpu.run(cx, || issues.into_iter().map(|(issue, closes)| describe(issue, closes)).collect());
     described.await.map_or_else(|error| Section::failed(&error), |issues| Section::list(issues, gaps))

@@ -31,6 +31,7 @@ impl Paged for Reply {
     type Item = Item;
     type Options = Options;
 
+    const DEFAULT_CONTEXT_LINES: usize = 10;
     const LISTS: &[&str] = &[
         "related_issues",
         "dependency_changes",

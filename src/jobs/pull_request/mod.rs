@@ -4,8 +4,7 @@
 //! side, each with an outcome of its own, and the whole is cut down to the caller's budget.
 
 mod attributes;
-mod changes;
-mod head;
+mod file_sections;
 mod issues;
 mod item;
 mod project;
@@ -16,14 +15,14 @@ mod texts;
 
 use std::collections::BTreeMap;
 
-use changes::Changes;
-pub use head::{ChangedFiles, HeadFile, changed_files};
+use file_sections::FileSections;
 pub use reply::*;
 use request::Asked;
 pub use request::Request;
+pub use texts::locate;
 
 use crate::github::pull::Pull;
-use crate::jobs::changes::{FILE_CHANGES, Paged, Unsent, cut};
+use crate::jobs::changes::{FILE_CHANGES, Paged};
 use crate::jobs::paging::digest;
 use crate::jobs::{Cost, Job, Services};
 use crate::report::{Code, Error, Outcome, Reason, Report, Result};
@@ -42,26 +41,27 @@ impl Job for Request {
     }
 
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
-        let asked = self.check(&services.github)?;
+        let asked = self.check(services, cx).await?;
+        let (is_first_page, options) = (asked.paging.is_first_page(), asked.paging.position.options);
         let pull = open(services, cx, &asked).await?;
 
         let gathering = &cx.leaving_time_to_reply().impatient();
         let conversation = async {
             let (mut commits, interactions) = tokio::join!(pull.commits(gathering), pull.interactions(gathering));
             let issues = issues::related(services, gathering, &pull, &commits, &interactions).await;
-            if asked.position.options.commit_files {
+            if options.commit_files {
                 commits = pull.add_commit_files(gathering, commits).await;
             }
             (issues, commits, interactions)
         };
         let (changes, checks, (issues, commits, interactions)) =
-            tokio::join!(Changes::read(services, gathering, &pull, &asked), pull.checks(gathering), conversation);
+            tokio::join!(FileSections::read(services, gathering, &pull, &asked), pull.checks(gathering), conversation);
         // A later page without its files would end the walk, as if there were no more.
         let changes =
-            changes.or_else(|error| if asked.is_first_page { Ok(Changes::failed(&error)) } else { Err(error) })?;
+            changes.or_else(|error| if is_first_page { Ok(FileSections::failed(&error)) } else { Err(error) })?;
 
-        let Asked { max_tokens, measure, pages, mut position, is_first_page, .. } = asked;
-        (position.head, position.files) = (digest([&pull.metadata.head_sha]), changes.digest);
+        let mut paging = asked.paging;
+        (paging.position.head, paging.position.files) = (digest([&pull.metadata.head_sha]), changes.digest);
         let not_requested = Report::bare(Outcome::Skipped, Some(Reason::NotRequested));
         let sections = [
             ("pr_metadata", Report::OK.with(pull.stale)),
@@ -72,7 +72,7 @@ impl Job for Request {
             ("interactions", interactions.report),
             ("dependency_changes", changes.dependencies.report),
             ("config_changes", changes.config.report),
-            ("related_code", if position.options.related_code { changes.related_code.report } else { not_requested }),
+            ("related_code", if options.related_code { changes.related_code.report } else { not_requested }),
         ];
         let mut reply = Reply {
             report: Report::OK,
@@ -95,9 +95,7 @@ impl Job for Request {
         reply.pr_metadata.merge_base_sha = changes.merge_base;
         reply.pr_metadata.changed_files = reply.pr_metadata.changed_files.max(changes.listed);
         reply.parts().sum_up();
-        let (files, paths) = (changes.diffs.value, changes.paths);
-        let page =
-            move |stop: &Stop| cut(Unsent::new(reply, &files, &paths, pages, position), max_tokens, measure, stop);
+        let page = move |stop: &Stop| paging.cut(reply, &changes.diffs.value, &changes.paths, stop);
         let reply = services.cpu.run_until(cx, page).await??;
         Ok(Reply { usage: cx.usage(), ..reply })
     }
@@ -117,7 +115,7 @@ async fn open(services: &Services, cx: &RequestContext, asked: &Asked) -> Result
             Some(sha) if !head.starts_with(sha) => format!(
                 "the pull request's head is {head}, not {sha}; it has been pushed to since, or GitHub has yet to see the push"
             ),
-            _ if !asked.is_first_page && digest([head]) != asked.position.head => {
+            _ if asked.paging.has_moved(digest([head])) => {
                 format!("the pull request's head has moved to {head} since that `cursor`; start again without it")
             }
             _ => return None,

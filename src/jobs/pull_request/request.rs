@@ -3,19 +3,15 @@
 use serde::Deserialize;
 use utoipa::ToSchema;
 
-use super::item::Options;
 use super::reply::Reply;
-use crate::catalog::Reference;
-use crate::github::{GitHub, Link, RepoName, Target};
-use crate::jobs::changes::{Measure, Position};
-use crate::jobs::fields::{filled, one_or_many};
-use crate::jobs::paging::Pages;
-use crate::report::{Error, Result, within};
+use crate::github::RepoName;
+use crate::jobs::changes::{Measure, Paging};
+use crate::jobs::fields::{filled, filter, one_or_many};
+use crate::jobs::read::wanted_thread;
+use crate::jobs::{Job, Services};
+use crate::report::{Error, Result};
+use crate::runtime::RequestContext;
 use crate::text::Filter;
-
-const DEFAULT_CONTEXT_LINES: usize = 10;
-/// GitHub's GraphQL API takes no larger number.
-const MAX_NUMBER: u64 = i32::MAX as u64;
 
 #[derive(Debug, Clone, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -55,57 +51,23 @@ pub struct Asked {
     pub number: u64,
     /// In lower case.
     pub head_sha: Option<String>,
-    pub max_tokens: Option<usize>,
     pub paths: Filter,
-    pub measure: Measure<Reply>,
-    pub pages: Pages,
-    pub position: Position<Options>,
-    pub is_first_page: bool,
+    pub paging: Paging<Reply>,
 }
 
 impl Request {
-    pub(super) fn check(self, github: &GitHub) -> Result<Asked> {
-        let (repo, number) = target(github, self.repo.as_deref(), self.url.as_deref(), self.number)?;
+    pub(super) async fn check(self, services: &Services, cx: &RequestContext) -> Result<Asked> {
+        let (repo, number) = wanted_thread(&services.catalog, "pull request", self.repos(), self.number)?;
         let head_sha = filled(self.head_sha.as_deref()).map(str::to_lowercase);
-        if head_sha
-            .as_ref()
-            .is_some_and(|sha| !(7..=64).contains(&sha.len()) || !sha.bytes().all(|it| it.is_ascii_hexdigit()))
-        {
+        let is_sha = |sha: &str| (7..=64).contains(&sha.len()) && sha.bytes().all(|it| it.is_ascii_hexdigit());
+        if !head_sha.as_deref().is_none_or(is_sha) {
             return Err(Error::invalid("`head_sha` must be 7 to 64 hexadecimal digits"));
         }
-        if self.max_tokens == Some(0) {
-            return Err(Error::invalid("`max_tokens` must be more than 0; leave it out for no limit"));
-        }
-        let pages = Pages::of(("pull_request", repo.to_string(), number, &self.paths));
-        let mut position =
-            Position::<Options>::read(pages, self.cursor.as_deref(), self.context_lines, DEFAULT_CONTEXT_LINES)?;
-        let is_first_page = position.is_first_page();
-        position.options.related_code |= self.related_code;
-        position.options.commit_files |= self.commit_files;
-        let (max_tokens, measure, paths) = (self.max_tokens, self.measure, Filter::new(&self.paths, &[])?);
-        Ok(Asked { repo, number, head_sha, max_tokens, paths, measure, pages, position, is_first_page })
-    }
-}
-
-/// Any of the three may name the pull request, as long as they agree.
-pub fn target(github: &GitHub, repo: Option<&str>, url: Option<&str>, number: Option<u64>) -> Result<(RepoName, u64)> {
-    let (mut names, mut numbers) = (Vec::new(), Vec::from_iter(number));
-    for text in [repo, url].into_iter().filter_map(filled) {
-        let Reference::GitHub(Link { repo, target }) = Reference::parse(text, &github.site)?.single()? else {
-            return Err(Error::invalid("a local folder has no pull requests"));
-        };
-        names.push(repo);
-        if let Target::Pull(number) | Target::Issue(number) = target {
-            numbers.push(number);
-        }
-    }
-    names.dedup();
-    numbers.dedup();
-    match (&names[..], &numbers[..]) {
-        ([name], [number]) => Ok((name.clone(), within("the pull request's `number`", *number, 1..=MAX_NUMBER)?)),
-        ([], _) | (_, []) => {
-            Err(Error::invalid("name a pull request: give `repo` and `number`, its `url`, or owner/name#12"))
-        }
-        _ => Err(Error::invalid("`repo`, `number` and `url` name different pull requests; give only one")),
+        let request = (Self::NAME, repo.to_string(), number, &self.paths);
+        let mut paging =
+            Paging::new(request, self.cursor.as_deref(), self.context_lines, self.max_tokens, self.measure)?;
+        paging.position.options.related_code |= self.related_code;
+        paging.position.options.commit_files |= self.commit_files;
+        Ok(Asked { repo, number, head_sha, paths: filter(&services.cpu, cx, self.paths).await?, paging })
     }
 }

@@ -42,7 +42,7 @@ pub async fn load(services: &Services, cx: &RequestContext, pull: &Pull, paths: 
         Err(error) => ((vec![Sides::default(); files.len()], Vec::new()), Report::failed(&error)),
     };
     let attributes = attributes::read(services, fetching, pull, declaring).await.unwrap_or_else(|error| {
-        gaps.push(Gap { detail: format!("`.gitattributes` was not read: {error}"), ..Gap::from(&error) });
+        gaps.push(Gap::from(&error).reworded(format!("`.gitattributes` was not read: {error}")));
         Attributes::default()
     });
     let describe = move || {

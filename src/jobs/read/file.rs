@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{clean_path, missing_path, repo_or_url};
-use crate::catalog::{Origin, Reference};
-use crate::github::{BlobName, Link, Readable, Target, Wanted};
+use super::{clean_path, missing_path, repo_or_url, tree, wanted_lines};
+use crate::catalog::Origin;
+use crate::github::{BlobName, Readable, Wanted};
 use crate::jobs::{Job, Services};
 use crate::report::{Code, Error, Report, Result};
 use crate::runtime::{RequestContext, Usage};
@@ -87,7 +87,7 @@ impl Job for Request {
 
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
         let reference = services.catalog.parse(repo_or_url(&self.repo, &self.url)?)?;
-        let lines = wanted_lines(&self, &reference)?;
+        let lines = wanted_lines(self.start_line, self.end_line, &reference)?;
         let asked_path = self.path.as_deref().map(clean_path).transpose()?;
         let (located, held) = services.catalog.open_if_held(cx, &reference).await?;
         let path = match asked_path {
@@ -112,18 +112,6 @@ impl Job for Request {
     fn report(reply: &Reply) -> &Report {
         &reply.report
     }
-}
-
-fn wanted_lines(request: &Request, reference: &Reference) -> Result<Option<(u32, u32)>> {
-    let lines = match (request.start_line, request.end_line, reference) {
-        (None, None, Reference::GitHub(Link { target: Target::RefAndPath { lines, .. }, .. })) => *lines,
-        (None, None, _) => None,
-        (start, end, _) => Some((start.unwrap_or(1), end.unwrap_or(u32::MAX))),
-    };
-    if lines.is_some_and(|(start, end)| start == 0 || end < start) {
-        return Err(Error::invalid("lines count from 1, and `end_line` cannot come before `start_line`"));
-    }
-    Ok(lines)
 }
 
 async fn read(
@@ -187,11 +175,11 @@ async fn from_github(
         let cut = || Error::new(Code::TooLarge, format!("GitHub lists only a part of `{folder}/`, and not `{name}`"));
         return if listing.truncated { Err(cut()) } else { Ok(None) };
     };
-    let is_symlink = match entry.mode.as_str() {
-        "040000" => return Ok(Some(File::new(Kind::Directory, None))),
-        "160000" => return Ok(Some(File::submodule(&entry.sha))),
+    let is_symlink = match tree::Kind::of_mode(&entry.mode) {
+        tree::Kind::Directory => return Ok(Some(File::new(Kind::Directory, None))),
+        tree::Kind::Submodule => return Ok(Some(File::submodule(&entry.sha))),
         _ if is_secret_path(path) => return Ok(Some(File::new(Kind::Withheld, None))),
-        mode => mode == "120000",
+        kind => kind == tree::Kind::Symlink,
     };
     let blobs = &services.github.blobs;
     let wanted = Wanted { repo, path, name: BlobName::Sha(&entry.sha), size: entry.size };

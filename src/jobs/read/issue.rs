@@ -3,11 +3,10 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::repo_or_url;
-use crate::catalog::Reference;
-use crate::github::{self, Link, Thread};
+use super::wanted_thread;
+use crate::github::{self, Thread};
 use crate::jobs::{Job, Services};
-use crate::report::{Error, Report, Result};
+use crate::report::{Report, Result};
 use crate::runtime::{RequestContext, Usage};
 use crate::text::Masked;
 
@@ -62,13 +61,7 @@ impl Job for Request {
     }
 
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
-        let Reference::GitHub(Link { repo, target }) =
-            services.catalog.parse(repo_or_url(&self.repo, &self.url)?)?.single()?
-        else {
-            return Err(Error::invalid("a local folder has no issues"));
-        };
-        let number = self.number.or(target.number());
-        let number = number.ok_or_else(|| Error::invalid("give `number`, or a `url` that names an issue"))?;
+        let (repo, number) = wanted_thread(&services.catalog, "issue", self.repos(), self.number)?;
         let github = &services.github;
         let mut thread = github.threads.get(cx, &github.repos.get(cx, &repo).await?, number).await?;
         let gaps = github.threads.add_comments(&cx.impatient().leaving_time_to_reply(), &mut thread).await;

@@ -103,14 +103,21 @@ impl Job for Request {
     }
 }
 
+impl Kind {
+    /// By a mode as git writes it.
+    pub(super) fn of_mode(mode: &str) -> Self {
+        match mode {
+            "040000" => Self::Directory,
+            "120000" => Self::Symlink,
+            "160000" => Self::Submodule,
+            _ => Self::File,
+        }
+    }
+}
+
 impl TreeItem {
     fn from_git(prefix: &str, entry: TreeEntry) -> Self {
-        let kind = match entry.mode.as_str() {
-            "040000" => Kind::Directory,
-            "120000" => Kind::Symlink,
-            "160000" => Kind::Submodule,
-            _ => Kind::File,
-        };
+        let kind = Kind::of_mode(&entry.mode);
         let target = (kind == Kind::Submodule).then_some(entry.sha);
         Self { path: format!("{prefix}{}", entry.path), kind, size: entry.size, target }
     }

@@ -36,6 +36,25 @@ enum Order {
     Added,
 }
 
+/// What it means that only the base, or only the head, has something.
+const ONLY_ON: [(Order, Difference); 2] = [(Order::Removed, Difference::Removed), (Order::Added, Difference::Added)];
+
+struct Comparison<'a> {
+    trees: &'a Trees,
+    pairs: &'a [Pair],
+    sides: &'a [Side; 2],
+    /// The files of which a side could not be read. Nothing is said of their definitions.
+    unread: HashSet<usize>,
+    found: Vec<(Order, ApiChange)>,
+}
+
+struct Paired<'a> {
+    /// As the base has each, and as the head has it.
+    kept: Vec<(&'a Public, &'a Public)>,
+    /// Those that only the base has, and those that only the head has.
+    alone: [Vec<&'a Public>; 2],
+}
+
 impl Changes {
     pub fn within(&self, paths: &Filter) -> Section<Vec<ApiChange>> {
         let is_wanted = |it: &&ApiChange| paths.allows(&it.path) || it.moved_to.iter().any(|path| paths.allows(path));
@@ -53,79 +72,98 @@ impl Changes {
 }
 
 pub fn changes(trees: &Trees, pairs: &[Pair], stop: Stop) -> Result<Changes> {
-    let (base, head) = (Side::read(trees, pairs, 0, stop)?, Side::read(trees, pairs, 1, stop)?);
-    let doubts = Vec::from_iter(base.doubts.iter().chain(&head.doubts));
-    let unread: HashSet<_> = doubts.iter().filter(|(_, gap)| gap.reason == Reason::NoContent).map(|it| it.0).collect();
-    let [mut old, mut new] =
-        [&base, &head].map(|it| Vec::from_iter(it.public.iter().filter(|it| !unread.contains(&it.file))));
+    let sides = [Side::read(trees, pairs, 0, stop)?, Side::read(trees, pairs, 1, stop)?];
+    let doubts = || sides.iter().flat_map(|side| &side.doubts);
+    let unread = doubts().filter(|(_, gap)| gap.reason == Reason::NoContent).map(|(file, _)| *file).collect();
+    let mut comparison = Comparison { trees, pairs, sides: &sides, unread, found: Vec::new() };
 
-    // Equal ones go first, so that of several overloads the right one is reported.
-    let mut kept = pair_off(&mut old, &mut new, |it| (it.file, &it.name, &it.signature));
-    kept.extend(pair_off(&mut old, &mut new, |it| (it.file, &it.name)));
-    kept.extend(pair_off(&mut old, &mut new, |it| (it.language, &it.name, &it.signature)));
-    kept.extend(pair_off(&mut old, &mut new, |it| (it.language, &it.name, it.kind)));
-    go_on(stop)?;
-    // A member that moves between a class and its base class is still there for the class's users.
-    kept.extend(old.iter().filter_map(|&it| Some((it, head.inherited(it)?))));
-    old.retain(|it| head.inherited(it).is_none());
-    new.retain(|it| base.inherited(it).is_none());
-
-    let path = |it: &Public, side: usize| pairs[it.file].paths()[side].unwrap_or_default();
-    let mut all = Vec::new();
+    let Paired { kept, alone } = comparison.pair();
     for (old, new) in kept {
         go_on(stop)?;
-        let (from, to) = (path(old, 0), path(new, 1));
+        comparison.add_kept(old, new);
+    }
+    alone.iter().enumerate().for_each(|(side, list)| comparison.add_alone(side, list));
+    comparison.add_passed_on();
+
+    let mut found = comparison.found;
+    found.sort_by(|(a, one), (b, other)| (a, &one.path).cmp(&(b, &other.path)));
+    let mut doubts = Vec::from_iter(doubts().map(|(file, gap)| (pairs[*file].listed.filename.clone(), gap.clone())));
+    doubts.sort_by(|a, b| a.0.cmp(&b.0));
+    doubts.dedup();
+    Ok(Changes { all: found.into_iter().map(|(_, change)| change).collect(), doubts })
+}
+
+impl<'a> Comparison<'a> {
+    fn pair(&self) -> Paired<'a> {
+        let [base, head] = self.sides;
+        let [mut old, mut new] =
+            [base, head].map(|side| Vec::from_iter(side.public.iter().filter(|it| !self.unread.contains(&it.file))));
+        // Equal ones go first, so that of several overloads the right one is reported.
+        let mut kept = pair_off(&mut old, &mut new, |it| (it.file, &it.name, &it.signature));
+        kept.extend(pair_off(&mut old, &mut new, |it| (it.file, &it.name)));
+        kept.extend(pair_off(&mut old, &mut new, |it| (it.language, &it.name, &it.signature)));
+        kept.extend(pair_off(&mut old, &mut new, |it| (it.language, &it.name, it.kind)));
+        // A member that moves between a class and its base class is still there for the class's users.
+        kept.extend(old.iter().filter_map(|&it| Some((it, head.inherited(it)?))));
+        old.retain(|it| head.inherited(it).is_none());
+        new.retain(|it| base.inherited(it).is_none());
+        Paired { kept, alone: [old, new] }
+    }
+
+    /// One that both sides have may have moved, or be declared differently.
+    fn add_kept(&mut self, old: &Public, new: &Public) {
+        let (from, to) = (self.path(old.file, 0), self.path(new.file, 1));
         let is_still_offered = || {
-            let text = trees.snapshots[1].text(from).ok().flatten();
-            (base.exports.contains(&old.name) && head.exports.contains(&old.name))
+            let text = self.trees.snapshots[1].text(from).ok().flatten();
+            self.sides.iter().all(|side| side.exports.contains(&old.name))
                 || text.is_some_and(|file| terms::words(&file.text).any(|(_, word)| word == old.name))
         };
         if old.owner().is_none() && exports::is_imported_differently(from, to) && !is_still_offered() {
-            all.push((Order::Moved, ApiChange { moved_to: Some(to.into()), ..alone(old, from, Difference::Removed) }));
+            self.found.push((Order::Moved, ApiChange { moved_to: Some(to.into()), ..self.only_on(0, old) }));
         }
         if !signature::is_same(&old.signature, &new.signature) {
             let ([before, after], has_other_parameters) = signature::contrast(old, new);
             let change = ApiChange::new(to, &old.name, Difference::Signature, [Some(before), Some(after)]);
-            all.push((if has_other_parameters { Order::OtherParameters } else { Order::OtherTypes }, change));
+            self.found.push((if has_other_parameters { Order::OtherParameters } else { Order::OtherTypes }, change));
         }
     }
-    for (side, list) in [old, new].into_iter().enumerate() {
-        // A class stands for its members.
-        let names: HashSet<_> = list.iter().map(|it| &*it.name).collect();
-        let other = [&head, &base][side];
-        let has_own_line = |it: &&Public| it.owner().is_none_or(|owner| !names.contains(owner) || other.has(owner));
-        let is_passed_on = |it: &Public| other.passed_on.contains(&(it.file, it.name.clone()));
-        // One overload stands for all, if the file had none of them or has none left.
-        let mut shown = HashSet::new();
-        let listed = list.iter().copied().filter(has_own_line).filter(|it| {
-            !is_passed_on(it) && (other.offers(it.file, &it.name) || shown.insert((it.file, it.name.clone())))
-        });
-        all.extend(listed.map(|it| match side {
-            0 => (Order::Removed, alone(it, path(it, side), Difference::Removed)),
-            _ => (Order::Added, alone(it, path(it, side), Difference::Added)),
-        }));
-    }
-    let told: HashSet<_> = all.iter().map(|(_, it)| (it.name.clone(), it.change)).collect();
-    for (side, (own, other)) in [(&base, &head), (&head, &base)].into_iter().enumerate() {
-        let (order, change) =
-            if side == 0 { (Order::Removed, Difference::Removed) } else { (Order::Added, Difference::Added) };
-        let only_here =
-            own.passed_on.iter().filter(|(file, name)| !other.offers(*file, name) && !unread.contains(file));
-        let untold = only_here.filter(|(_, name)| !told.contains(&(name.clone(), change)));
-        let path = |file: usize| pairs[file].paths()[side].unwrap_or_default();
-        all.extend(untold.map(|(file, name)| (order, ApiChange::new(path(*file), name, change, [None, None]))));
-    }
-    all.sort_by(|(a, one), (b, other)| (a, &one.path).cmp(&(b, &other.path)));
-    let mut doubts =
-        Vec::from_iter(doubts.into_iter().map(|(file, gap)| (pairs[*file].listed.filename.clone(), gap.clone())));
-    doubts.sort_by(|a, b| a.0.cmp(&b.0));
-    doubts.dedup();
-    Ok(Changes { all: all.into_iter().map(|(_, change)| change).collect(), doubts })
-}
 
-fn alone(public: &Public, path: &str, change: Difference) -> ApiChange {
-    let text = Some(signature::brief(&public.signature));
-    ApiChange::new(path, &public.name, change, if change == Difference::Added { [None, text] } else { [text, None] })
+    /// `list` has the definitions that only this side has.
+    fn add_alone(&mut self, side: usize, list: &[&Public]) {
+        let (other, mut shown) = (&self.sides[1 - side], HashSet::new());
+        let names: HashSet<_> = list.iter().map(|it| &*it.name).collect();
+        for it in list {
+            // A class stands for its members, and one overload for all if the other side's file has none of them.
+            let is_listed = it.owner().is_none_or(|owner| !names.contains(owner) || other.has(owner))
+                && !other.passed_on.contains(&(it.file, it.name.clone()))
+                && (other.offers(it.file, &it.name) || shown.insert((it.file, &it.name)));
+            if is_listed {
+                self.found.push((ONLY_ON[side].0, self.only_on(side, it)));
+            }
+        }
+    }
+
+    /// The names that a file passes on at one side only, unless their definitions are listed already.
+    fn add_passed_on(&mut self) {
+        let told: HashSet<_> = self.found.iter().map(|(_, it)| (it.name.clone(), it.change)).collect();
+        for (side, (order, change)) in ONLY_ON.into_iter().enumerate() {
+            for (file, name) in &self.sides[side].passed_on {
+                let is_only_here = !self.sides[1 - side].offers(*file, name) && !self.unread.contains(file);
+                if is_only_here && !told.contains(&(name.clone(), change)) {
+                    self.found.push((order, ApiChange::new(self.path(*file, side), name, change, [None, None])));
+                }
+            }
+        }
+    }
+
+    fn only_on(&self, side: usize, public: &Public) -> ApiChange {
+        let signatures = [0, 1].map(|at| (at == side).then(|| signature::brief(&public.signature)));
+        ApiChange::new(self.path(public.file, side), &public.name, ONLY_ON[side].1, signatures)
+    }
+
+    fn path(&self, file: usize, side: usize) -> &'a str {
+        self.pairs[file].paths()[side].unwrap_or_default()
+    }
 }
 
 impl ApiChange {

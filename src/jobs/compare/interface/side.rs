@@ -90,8 +90,11 @@ impl Side {
                     found.doubts.push((file, Gap::new(Reason::Incomplete, detail)));
                 }
                 let passed_on = exports::is_index(path).then(|| exports::passed_on(path, &text, &structure));
-                let names = passed_on.into_iter().chain(on_demand).flatten().filter(|it| !it.starts_with(['*', '_']));
-                found.passed_on.extend(names.map(|name| (file, name)));
+                for name in passed_on.into_iter().chain(on_demand).flatten().filter(|it| !it.starts_with('_')) {
+                    // A module that is taken whole stands for its names, since its own file may not have changed.
+                    let whole = name.strip_prefix('*').map(|module| format!("{module}.*"));
+                    found.passed_on.insert((file, whole.unwrap_or(name)));
+                }
             }
             let visibility = Visibility::new(language, path, &text, &structure, &found.exports);
             let (mut all, mut seen) = (Vec::from_iter(structure.all()), HashSet::new());

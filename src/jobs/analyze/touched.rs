@@ -15,13 +15,13 @@ const MAX_DIFF_TIME: Duration = Duration::from_millis(100);
 const NEAR_LINES: usize = 3;
 
 #[derive(Clone)]
-pub enum Changes {
+pub enum Touched {
     Everything,
     /// For each line, from 0.
     Lines(Vec<bool>),
 }
 
-impl Changes {
+impl Touched {
     pub fn between(path: &str, before: &str, after: &str) -> Self {
         let (Some(old), Some(new)) = (Outline::of(path, before), Outline::of(path, after)) else {
             return Self::Everything;
@@ -70,7 +70,7 @@ impl Changes {
     }
 
     /// These lines count from 1.
-    pub fn touch(&self, start_line: u32, end_line: u32) -> bool {
+    pub fn meets(&self, start_line: u32, end_line: u32) -> bool {
         match self {
             Self::Everything => true,
             Self::Lines(lines) => (start_line..=end_line).any(|line| lines.get(line as usize - 1) != Some(&false)),
@@ -113,9 +113,9 @@ mod tests {
             ("    guard = Admin\n", "", [false, true, true]),
         ] {
             let after = VIEWS.replace(from, to);
-            let changes = Changes::between("a.py", VIEWS, &after);
+            let changes = Touched::between("a.py", VIEWS, &after);
             let evals = after.lines().zip(1..).filter(|(line, _)| line.contains("eval("));
-            assert_eq!(evals.map(|(_, line)| changes.touch(line, line)).collect::<Vec<_>>(), expected, "{from}");
+            assert_eq!(evals.map(|(_, line)| changes.meets(line, line)).collect::<Vec<_>>(), expected, "{from}");
         }
     }
 
@@ -134,16 +134,16 @@ mod tests {
             (routes.clone(), routes.replace("check_b", "log"), vec![false, true]),
             (format!("/*\n{function}*/\n"), function.clone(), vec![true]),
         ] {
-            let changes = Changes::between("a.js", &before, &after);
+            let changes = Touched::between("a.js", &before, &after);
             let evals = after.lines().zip(1..).filter(|(line, _)| line.contains("eval("));
-            assert_eq!(evals.map(|(_, line)| changes.touch(line, line)).collect::<Vec<_>>(), expected, "{after}");
+            assert_eq!(evals.map(|(_, line)| changes.meets(line, line)).collect::<Vec<_>>(), expected, "{after}");
         }
     }
 
     #[test]
     fn outside_definitions_nearness_counts_and_without_a_grammar_everything_does() {
         let (before, after) = ("check()\n\neval(x)\n\n\n\neval(y)\n", "\neval(x)\n\n\n\neval(y)\n");
-        let touched = |path| [2, 6].map(|line| Changes::between(path, before, after).touch(line, line));
+        let touched = |path| [2, 6].map(|line| Touched::between(path, before, after).meets(line, line));
         assert_eq!([touched("a.py"), touched("a.lua")], [[true, false], [true, true]]);
     }
 }

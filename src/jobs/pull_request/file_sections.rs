@@ -8,13 +8,14 @@ use super::texts::{self, Files};
 use super::{project, related_code};
 use crate::github::pull::{Pull, Section};
 use crate::jobs::Services;
+use crate::jobs::changes::Paging;
 use crate::jobs::changes::diffs::{self, Diffed, file_gaps};
 use crate::jobs::paging::{Digest, digest, outdated};
 use crate::report::{Code, Error, Reason, Report, Result};
 use crate::runtime::RequestContext;
 use crate::syntax::manifests::DependencyChange;
 
-pub struct Changes {
+pub struct FileSections {
     pub merge_base: Option<String>,
     /// Of the merge base and the order of the files.
     pub digest: Option<Digest>,
@@ -28,20 +29,19 @@ pub struct Changes {
     pub related_code: Section<Vec<RelatedCode>>,
 }
 
-impl Changes {
+impl FileSections {
     pub async fn read(services: &Services, cx: &RequestContext, pull: &Pull, asked: &Asked) -> Result<Self> {
         let Files { merge_base, files, listed, gaps } = texts::load(services, cx, pull, &asked.paths).await?;
-        let position = &asked.position;
+        let Paging { position, max_tokens, .. } = &asked.paging;
         let digest = digest(merge_base.iter().chain(files.iter().map(|file| &file.listed.filename)));
-        if position.files.is_some_and(|known| known != digest) || position.files_sent > files.len() {
+        let Some(rest) = asked.paging.rest(digest, files.len()) else {
             // A call that failed can leave the list shorter, or in another order, than it usually is.
             let mut gaps = gaps.into_iter().chain(file_gaps(&files, &[]));
             let outage = gaps.find(|gap| matches!(gap.reason, Reason::Failed(code) if code != Code::TooLarge));
             return Err(
                 outage.map_or_else(|| outdated("the pull request's list of files"), |it| Error::upstream(it.detail))
             );
-        }
-        let rest = position.files_sent..files.len();
+        };
         let paths = files[rest.clone()].iter().map(|file| file.listed.filename.clone()).collect();
         let related_code = async {
             if !position.options.related_code {
@@ -50,7 +50,7 @@ impl Changes {
             related_code::find(services, cx, pull, &files).await.unwrap_or_else(|error| Section::failed(&error))
         };
         let (diffs, dependencies, config, related_code) = tokio::join!(
-            diffs::of(services, cx, &files, rest, position.context_lines, asked.max_tokens),
+            diffs::of(services, cx, &files, rest, position.context_lines, *max_tokens),
             project::dependency_changes(services, cx, &files),
             project::config_changes(services, cx, &files),
             related_code,
