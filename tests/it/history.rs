@@ -36,7 +36,10 @@ fn answer(world: &World, call: &Call) -> Option<Value> {
     let query = call.body["query"].as_str()?;
     if query.starts_with("query History") {
         let object = repo.commit(variables["e0"].as_str()?).map(|(sha, files)| {
-            let Some(file) = files.get(variables["p0"].as_str()?) else { return Some(json!({"oid": sha})) };
+            let path = variables["p0"].as_str()?;
+            let Some((_, file)) = files.iter().find(|(name, _)| name.starts_with(path)) else {
+                return Some(json!({"oid": sha}));
+            };
             let text = json!({"size": file.bytes.len(), "text": String::from_utf8_lossy(&file.bytes)});
             let ranges = json!([{"first": 1, "last": 7, "commit": old}, {"first": 8, "last": 10, "commit": new}]);
             Some(json!({"oid": sha, "history": {"nodes": [new, old]}, "blame": {"ranges": ranges},
@@ -54,7 +57,13 @@ fn answer(world: &World, call: &Call) -> Option<Value> {
         Some(_) => json!({"isPrivate": false, "commit": {"pulls": {"nodes": []}}}),
         None => json!({"isPrivate": true, "thread": linked(world, call, "acme/vault", 1)}),
     };
-    let data: Map<_, _> = asked.enumerate().map(|(nth, (_, value))| (format!("b{nth}"), part(value))).collect();
+    let mut data: Map<_, _> = asked.enumerate().map(|(nth, (_, value))| (format!("b{nth}"), part(value))).collect();
+    if let Some(path) = variables["p0"].as_str() {
+        // The old commit added `src/cart.py`, and gave `src/ship.py` its name.
+        let writer = if path == "src/cart.py" { old } else { with(old, json!({"sha": "9".repeat(40)})) };
+        let ranges = Vec::from_iter(path.ends_with(".py").then(|| json!({"first": 1, "last": 2, "commit": writer})));
+        data.insert(format!("b{}", data.len()), json!({"isPrivate": false, "commit": {"blame": {"ranges": ranges}}}));
+    }
     query.starts_with("query Behind").then(|| json!({"data": data}))
 }
 
@@ -83,6 +92,24 @@ async fn a_symbol_comes_with_its_reasons_for_three_calls_and_then_none() {
     let text = call(&sluice, "history", json!({"repo": "github.com/acme/shop/blob/main/src/cart.py#L7-L8"})).await;
     assert!(text.contains("Round down (lines 8)") && text.contains("pull request #7: Round down\n> Totals"), "{text}");
     assert!(text.ends_with("2025-01-01 Add a cart (lines 7)"), "{text}");
+}
+
+#[tokio::test]
+async fn a_list_that_stops_at_a_rename_says_so_for_no_further_call() {
+    let github = scene().await;
+    for (more, outcome, detail) in [
+        (json!({}), "ok", None),
+        (json!({"path": "src/ship.py"}), "partial", Some("ask for that at acme/shop@aaaaaaaaaaaa^")),
+        (json!({"path": "src/ship.py", "limit": 1}), "ok", None),
+        (json!({"path": "src"}), "ok", Some("if the oldest moved it here, there are earlier ones")),
+    ] {
+        let reply = Sluice::start(&github, &[]).await.post("/v1/history", cart(more)).await.ok();
+        assert_eq!((&reply["outcome"], &reply["usage"]["github_calls"]), (&json!(outcome), &json!(3)));
+        assert_eq!(
+            reply["detail"].as_str().map(|told| detail.is_some_and(|it| told.ends_with(it))),
+            detail.map(|_| true)
+        );
+    }
 }
 
 #[tokio::test]

@@ -10,6 +10,8 @@ use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::RequestContext;
 
 const COMMIT: &str = "{ sha: oid date: committedDate message }";
+pub(super) const RANGES: &str =
+    "ranges { first: startingLine last: endingLine commit { sha: oid date: committedDate message } }";
 
 #[derive(Clone, Copy)]
 pub struct Depth {
@@ -53,8 +55,8 @@ struct Object {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Blame {
-    ranges: Vec<Blamed>,
+pub(super) struct Blame {
+    pub ranges: Vec<Blamed>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -116,7 +118,7 @@ impl Commits {
         let fields = match (by_line, path) {
             (true, _) => format!(
                 "file(path: $p0) {{ mode object {{ ... on Blob {{ size: byteSize text }} }} }}
-                 blame(path: $p0) {{ ranges {{ first: startingLine last: endingLine commit {COMMIT} }} }}"
+                 blame(path: $p0) {{ {RANGES} }}"
             ),
             (false, "") => format!("history(first: {count}) {{ nodes {COMMIT} }}"),
             (false, _) => format!("history(first: {count}, path: $p0) {{ nodes {COMMIT} }}"),

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Commits;
+use super::of_path::{Blame, RANGES};
 use crate::github::repository::{Readable, Visibility};
 use crate::github::thread::{ThreadKind, ThreadName};
 use crate::github::transport::{Batch, GraphError, Nodes};
@@ -37,6 +38,8 @@ pub struct Behind {
     pub pull_request: Option<Opening>,
     /// Those that the pull request closes, and then those that the message names.
     pub issues: Vec<Opening>,
+    /// For the commit at which a path starts: whether the file had another name before. A folder's is not known.
+    pub is_rename: Option<bool>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -57,6 +60,7 @@ struct InRepository {
 #[derive(Serialize, Deserialize)]
 struct Associated {
     pulls: Option<Nodes<Opening>>,
+    blame: Option<Blame>,
 }
 
 impl Opening {
@@ -78,11 +82,13 @@ impl InRepository {
 
 impl Commits {
     /// One for each commit, which comes with the threads that its message names; and why they may not be all.
+    /// `started` is a path that no commit before the last of them has touched.
     pub async fn behind(
         &self,
         cx: &RequestContext,
         repo: &Readable,
         commits: &[(&str, Vec<ThreadName>)],
+        started: Option<&str>,
     ) -> Result<(Vec<Behind>, Vec<Gap>)> {
         let may_ask = |name: &&ThreadName| cx.caller.may_see(name.repo.as_str(), false);
         let named = |names| Vec::from_iter(<[_]>::iter(names).filter(may_ask).take(MAX_ISSUES + 1));
@@ -101,6 +107,13 @@ impl Commits {
                     format!("isPrivate thread: issueOrPullRequest(number: {number}) {{ ...Reported ...Proposed }}");
                 batch.repository(repo.as_str(), &thread);
             }
+        }
+        // Blame follows renames, so it gives a new file's lines to the commit itself, and a renamed one's to older ones.
+        if let Some((path, (sha, _))) = started.zip(commits.last()) {
+            let (sha, path) = (batch.variable('s', "GitObjectID", *sha), batch.variable('p', "String", path));
+            let blame = format!("blame(path: {path}) {{ {RANGES} }}");
+            let commit = format!("isPrivate commit: object(oid: {sha}) {{ ... on Commit {{ {blame} }} }}");
+            batch.repository(&repo.full_name, &commit);
         }
         let visibility = |found: &InRepository| {
             Visibility::of_all(found.openings().map(Opening::visibility).chain([Visibility::of(found.is_private)]))
@@ -133,7 +146,11 @@ impl Commits {
                 gaps.push(Gap::new(Reason::ListCapped, format!("only {MAX_ISSUES} issues of a commit are listed")));
                 issues.truncate(MAX_ISSUES);
             }
-            all.push(Behind { pull_request: pull.cloned(), issues });
+            all.push(Behind { pull_request: pull.cloned(), issues, is_rename: None });
+        }
+        let blame = parts.next().and_then(|part| part.data?.commit?.blame).filter(|blame| !blame.ranges.is_empty());
+        if let Some(((oldest, (sha, _)), blame)) = all.last_mut().zip(commits.last()).zip(blame) {
+            oldest.is_rename = Some(blame.ranges.iter().any(|range| range.commit.sha != *sha));
         }
         Ok((all, gaps))
     }

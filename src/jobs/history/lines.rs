@@ -3,42 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use super::{Found, Request};
-use crate::catalog::Reference;
-use crate::github::{Blamed, Commit, Link, Target};
-use crate::jobs::fields::filled;
-use crate::jobs::read::file::{self, Kind};
-use crate::jobs::{Job, Services};
-use crate::report::{Error, Gap, Reason, Report, Result};
-use crate::runtime::RequestContext;
+use crate::github::{Blamed, Commit};
+use crate::report::{Error, Gap, Reason, Result};
 use crate::syntax::Structure;
 use crate::syntax::navigate::Symbol;
-use crate::text::Masked;
 
-#[derive(Clone)]
 pub enum Wanted {
     Range(u32, u32),
     Symbol(String),
 }
 
 impl Wanted {
-    pub fn of(request: &Request, reference: &Reference) -> Result<Option<Self>> {
-        let wanted = match (request.start_line, request.end_line, filled(request.symbol.as_deref()), reference) {
-            (None, None, Some(symbol), _) => Some(Self::Symbol(symbol.into())),
-            (_, _, Some(_), _) => return Err(Error::invalid("give either `symbol` or a range of lines")),
-            (None, None, _, Reference::GitHub(Link { target: Target::RefAndPath { lines, .. }, .. })) => {
-                lines.map(|(start, end)| Self::Range(start, end))
-            }
-            (start, end, ..) => end.or(start).map(|end| Self::Range(start.unwrap_or(1), end)),
-        };
-        if matches!(wanted, Some(Self::Range(start, end)) if start == 0 || end < start) {
-            return Err(Error::invalid("lines count from 1, and `end_line` cannot come before `start_line`"));
-        }
-        Ok(wanted)
-    }
-
     /// In order, and none inside another; and why they may not be exact.
-    fn runs(&self, path: &str, text: &str) -> Result<(Vec<[u32; 2]>, Option<Gap>)> {
+    pub fn runs(&self, path: &str, text: &str) -> Result<(Vec<[u32; 2]>, Option<Gap>)> {
         let total = text.lines().count() as u32;
         match self {
             Self::Range(start, _) if *start > total => {
@@ -59,45 +36,6 @@ impl Wanted {
             }
         }
     }
-}
-
-impl Found {
-    /// The file or folder, as `/v1/file` would give it.
-    pub(super) async fn read(&self, services: &Services, cx: &RequestContext) -> Result<file::File> {
-        let repo = self.origin.name() + &self.origin.commit().map(|sha| format!("@{sha}")).unwrap_or_default();
-        let request = file::Request { repo: Some(repo), path: Some(self.path.clone()), ..Default::default() };
-        Ok(request.run(services, cx).await?.file)
-    }
-
-    /// Finds the lines in the file's text.
-    pub(super) async fn choose(
-        &mut self,
-        services: &Services,
-        cx: &RequestContext,
-        wanted: Wanted,
-        text: Masked,
-    ) -> Result<()> {
-        let path = self.path.clone();
-        let choose = move || {
-            let (runs, doubt) = wanted.runs(&path, &text)?;
-            let chosen = (1..).zip(text.split_lines()).filter(|(line, _)| holds(&runs, *line)).map(|(_, text)| text);
-            Ok::<_, Error>((Masked::join(chosen, "\n"), runs, Report::NO_HIT.with(doubt)))
-        };
-        (self.code, self.lines, self.report) = services.cpu.run_slow(cx, choose).await??;
-        Ok(())
-    }
-
-    pub(super) fn withheld(self) -> Self {
-        Self {
-            report: Report::skipped(Reason::Withheld, "the file holds secrets"),
-            ..Self::new(self.origin, self.path)
-        }
-    }
-}
-
-pub fn text_of(file: file::File, path: &str) -> Result<Masked> {
-    let no_lines = || Error::invalid(format!("`{path}` is not a text file, so leave out the lines and `symbol`"));
-    file.content.filter(|_| file.kind == Kind::Text).ok_or_else(no_lines)
 }
 
 /// The commits that wrote any of `runs`, newest first, each with those that it wrote.

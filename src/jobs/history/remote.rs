@@ -2,14 +2,14 @@
 
 use url::Url;
 
-use super::lines::text_of;
-use super::{Asked, Found};
+use super::found::{Found, text_of};
+use super::request::Asked;
 use crate::catalog::Origin;
 use crate::github::{Depth, Link, PathHistory, Readable, Revision, Target, ThreadName};
 use crate::jobs::Services;
 use crate::jobs::read::file::Kind;
 use crate::jobs::read::missing_path;
-use crate::report::{Code, Error, Gap, Result};
+use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::{Portion, RequestContext};
 use crate::text::Masked;
 use crate::text::content::{Content, classify, is_secret_path};
@@ -60,14 +60,27 @@ pub(super) async fn find(services: &Services, cx: &RequestContext, link: &Link, 
     let gaps = match by_rest {
         Some(why) => {
             let lines = if depth.by_line { "these are the whole file's commits, and " } else { "" };
-            vec![Gap { detail: format!("{lines}their pull requests and issues were not read: {}", why.detail), ..why }]
+            let detail = format!("{lines}their pull requests and issues were not read: {}", why.detail);
+            vec![why.reworded(detail)]
         }
         None => add_threads(services, cx, &repo, &mut found).await.unwrap_or_else(|error| {
             // GitHub's own words could name a repository that the caller may not see.
-            vec![Gap { detail: "the commits' pull requests and issues could not be read".into(), ..Gap::from(&error) }]
+            vec![Gap::from(&error).reworded("the commits' pull requests and issues could not be read")]
         }),
     };
-    Ok(Found { report: found.report.with(gaps), ..found })
+    found.report = found.report.with(gaps);
+    match found.behind.last().and_then(|it| it.is_rename).zip(found.commits.last()) {
+        Some((true, (oldest, _))) => found.report = found.report.with([renamed(&repo.full_name, &oldest.sha)]),
+        Some((false, _)) => {}
+        None => found.may_have_moved(),
+    }
+    Ok(found)
+}
+
+/// GitHub follows no rename, and to do so here would take three more calls for each.
+fn renamed(repo: &str, sha: &str) -> Gap {
+    let advice = format!("compare with it as `head` gives the earlier name; ask for that at {repo}@{sha:.12}^");
+    Gap::new(Reason::Incomplete, format!("older commits are not listed, because {sha:.12} renamed the file: {advice}"))
 }
 
 fn perhaps_moved(error: Error) -> Error {
@@ -108,7 +121,8 @@ async fn add_threads(services: &Services, cx: &RequestContext, repo: &Readable, 
     let names = services.cpu.run_slow(cx, scan).await?;
     let commits = Vec::from_iter(found.commits.iter().map(|it| it.0.sha.as_str()).zip(names));
     let asking = &cx.portion(Portion::LastStep).impatient();
-    let (behind, gaps) = services.github.commits.behind(asking, repo, &commits).await?;
+    let started = found.reaches_its_start().then_some(found.path.as_str());
+    let (behind, gaps) = services.github.commits.behind(asking, repo, &commits, started).await?;
     found.behind = behind;
     Ok(gaps)
 }

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::Found;
 use super::excerpt::excerpt;
+use super::found::Found;
 use crate::catalog::Origin;
 use crate::github::{self, Behind, Opening};
 use crate::report::Report;
@@ -87,7 +87,7 @@ impl Reply {
             let marks = Marks::of(excerpt.iter().chain([&title]));
             Thread { repo: opening.repo().into(), number: opening.number, title, url: opening.url, excerpt, marks }
         };
-        let explain = |((found, lines), Behind { pull_request, issues }): ((github::Commit, _), _)| {
+        let explain = |((found, lines), Behind { pull_request, issues, .. }): ((github::Commit, _), _)| {
             let mut commit = (!stop.is_due()).then(|| Commit::from(&found))?;
             let excerpt = excerpt(found.message.trim_start().split_once('\n').unwrap_or_default().1, &about);
             commit.marks.redacted |= excerpt.iter().any(Masked::is_redacted);
