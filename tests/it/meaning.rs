@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use serde_json::{Value, json};
 
-use crate::fake::github::FakeGitHub;
+use crate::fake::github::{FakeGitHub, Fault};
 use crate::fake::web::{Call, FakeWeb};
 use crate::harness::{CART, Sluice, each, eventually, shop};
+use crate::open_questions::ask_until_in_time;
 
 /// A text's vector counts its words of each.
 const SUBJECTS: [&[&str]; 4] = [
@@ -76,6 +77,20 @@ async fn without_a_model_a_poor_match_names_the_flag() {
     for query in ["apply_discount", "no_such_name"] {
         assert_eq!(ask(&sluice, query).await["detail"], Value::Null);
     }
+}
+
+#[tokio::test]
+async fn without_code_search_meaning_offers_no_unrelated_snapshot() {
+    let (github, server) = (shop().await, server().await);
+    github.push("some/band", &[("README.md", "We need a xylophonist.\n")]);
+    github.fail("/search/code", usize::MAX, Fault::Status(410));
+    let (sluice, query) = (start(&github, &server, &[]).await, "make the xylophonist cheaper using a voucher");
+    until_embedded(&sluice, "acme/shop").await;
+    assert!(
+        each(&ask_of(&sluice, &["acme/shop", "some/band"], query).await["contexts"], "repo").contains(&"acme/shop")
+    );
+    let reply = ask_until_in_time(&sluice, json!({"query": query, "sources": "code"})).await.ok();
+    assert_eq!(each(&reply["contexts"], "repo"), ["some/band"]);
 }
 
 #[tokio::test]

@@ -4,7 +4,9 @@ use serde_json::{Value, json};
 
 use crate::fake::github::{FakeGitHub, Fault};
 use crate::fake::web::FakeWeb;
+use crate::fake::world::files;
 use crate::harness::{SERVICE_TOKEN, Sluice, each, shop};
+use crate::open_questions::ask_until_in_time;
 use crate::retrieve::code_in;
 use crate::searches::searches;
 
@@ -99,12 +101,23 @@ async fn a_project_with_nothing_gives_way_to_what_mentions_it_within_six_calls()
 }
 
 #[tokio::test]
+async fn a_project_that_could_not_be_looked_up_is_a_gap() {
+    let github = libraries().await;
+    for path in ["/graphql", "/search/repositories"] {
+        github.fail(path, usize::MAX, Fault::Status(502));
+    }
+    let question = json!({"query": "aiohttp Unclosed session", "sources": "code"});
+    let reply = Sluice::start(&github, &[]).await.post("/v1/retrieve", question).await.ok();
+    assert!(reply["outcome"] == "partial" && reply["detail"].to_string().contains("which projects"), "{reply}");
+}
+
+#[tokio::test]
 async fn without_code_search_no_unrelated_snapshot_answers() {
     let github = libraries().await;
     github.fail("/search/code", usize::MAX, Fault::Status(410));
     let sluice = Sluice::start(&github, &[]).await;
     sluice.post("/v1/retrieve", code_in("encode/httpx", "close")).await.ok();
-    let ask = async |query: &str| sluice.post("/v1/retrieve", json!({"query": query, "sources": "code"})).await;
+    let ask = async |query: &str| ask_until_in_time(&sluice, json!({"query": query, "sources": "code"})).await;
     assert_eq!(ask("urllib9 Unclosed client session").await.body["code"], "retired");
     let reply = ask("aiohttp Unclosed client session").await.ok();
     assert_eq!((&reply["outcome"], each(&reply["contexts"], "repo")), (&json!("partial"), vec!["aio/aiohttp"]));
@@ -126,7 +139,21 @@ async fn a_private_project_is_named_to_no_search_and_to_no_outsider() {
 
     let reply = ask(&[("authorization", "inside")]).await;
     assert_eq!((projects(&reply), each(&reply["contexts"], "repo")[0]), ("acme/ledgerd".into(), "acme/ledgerd"));
+    assert!(reply["sources"]["issues"].to_string().contains("the issues of acme/ledgerd were not searched"));
     assert!(web.take_calls().is_empty() && !searches(&github).concat().contains("acme"));
+
+    // Nor does the web hear of one that is named alone, or whose default branch is not held.
+    github.push("acme/payrolld", &[("client.py", SESSION)]);
+    github.edit("acme/payrolld", |repo| repo.push("next", files(&[("a.py", SESSION)])));
+    github.make_private("acme/payrolld", &[SERVICE_TOKEN]);
+    let inside = async |request| sluice.post_with(&[("authorization", "inside")], "/v1/retrieve", request).await.ok();
+    inside(code_in("acme/payrolld@next", "close")).await;
+    for query in ["ledgerd", "Unclosed session in payrolld"] {
+        inside(json!({"query": query})).await;
+        assert!(web.take_calls().is_empty(), "{query}");
+    }
+    github.take_calls();
+
     for token in ["", "mallory"] {
         let reply = ask(&[("authorization", "outside"), ("x-github-token", token)]).await;
         let heard = format!("{reply} {:?}", github.take_calls());

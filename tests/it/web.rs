@@ -13,9 +13,9 @@ use crate::professional::adviser;
 use crate::retrieve::assert_cites_its_lines;
 
 const BLOG: &str = "https://blog.example.test/coupons";
-const FILE: &str = "https://github.com/acme/shop/blob/team/cart/src/cart.py";
+pub const FILE: &str = "https://github.com/acme/shop/blob/team/cart/src/cart.py";
 
-async fn start(github: &FakeGitHub, provider: &str, web: &FakeWeb, more: &[(&str, &str)]) -> Sluice {
+pub async fn start(github: &FakeGitHub, provider: &str, web: &FakeWeb, more: &[(&str, &str)]) -> Sluice {
     Sluice::start(github, &[&[("web.provider", provider), ("web.url", &web.url), ("web.api_key", "k")], more].concat())
         .await
 }
@@ -24,13 +24,13 @@ async fn search(sluice: &Sluice) -> Reply {
     sluice.post("/v1/retrieve", json!({"query": "!g coupon discount", "sources": "web", "top_n": 20})).await
 }
 
-async fn jina(urls: &[&str]) -> FakeWeb {
+pub async fn jina(urls: &[&str]) -> FakeWeb {
     let page = |url| json!({"title": "Page", "url": url, "content": format!("The engine's coupon discount at {url}")});
     FakeWeb::saying(200, json!({"data": urls.iter().map(page).collect::<Vec<_>>()})).await
 }
 
 /// The shop, with a branch whose name has a slash, and able to answer the query that follows links.
-async fn linked_shop() -> FakeGitHub {
+pub async fn linked_shop() -> FakeGitHub {
     let github = shop().await;
     github.edit("acme/shop", |repo| repo.refs.insert("team/cart".into(), repo.refs["main"].clone()));
     let pattern = |source| Regex::new(source).unwrap();

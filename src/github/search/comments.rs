@@ -29,7 +29,12 @@ struct Reading {
 }
 
 impl Searches {
-    pub(super) async fn with_matching_comments(&self, cx: &RequestContext, hits: Vec<Match>) -> Result<Found<Thread>> {
+    pub(super) async fn with_matching_comments(
+        &self,
+        cx: &RequestContext,
+        hits: Vec<Match>,
+        spare_calls: usize,
+    ) -> Result<Found<Thread>> {
         let bytes = hits.iter().map(|(thread, _)| size(thread)).sum();
         let begin = |(thread, words): Match| Reading { seen: thread.comments.len(), thread, words, lacks_a_word: true };
         let sift = move || hits.into_iter().map(begin).map(Reading::sifted).collect::<Vec<_>>();
@@ -38,17 +43,20 @@ impl Searches {
         let mut unfinished: Vec<_> = readings.iter_mut().filter(|reading| reading.wants_more()).collect();
         unfinished.sort_by_key(|reading| !reading.lacks_a_word);
         let most = self.transport.by_quota(cx, MAX_READ_FURTHER, MAX_READ_FURTHER_WITHOUT_TOKEN);
-        unfinished.truncate(if self.may_spend(cx, Bucket::Core) { most } else { 0 });
-        let reads: Vec<_> = unfinished.into_iter().map(|reading| self.read_on(cx, reading)).collect();
+        // REST's search brings no comments at all, so its threads are read whatever is spare.
+        let spare_calls = if unfinished.iter().any(|reading| reading.seen == 0) { usize::MAX } else { spare_calls };
+        unfinished.truncate(if self.may_spend(cx, Bucket::Core) { most.min(spare_calls) } else { 0 });
+        let pages = MAX_COMMENT_PAGES.min(spare_calls / unfinished.len().max(1));
+        let reads: Vec<_> = unfinished.into_iter().map(|reading| self.read_on(cx, reading, pages)).collect();
         let mut gaps: Vec<_> = join_all(reads).await.iter().filter_map(|it| it.as_ref().err()).map(Gap::from).collect();
         if readings.iter().any(|reading| reading.lacks_a_word && reading.wants_more()) {
-            gaps.push(Gap::new(Reason::Truncated, "GitHub matched some issues by comments that were not read"));
+            gaps.push(Gap::new(Reason::Truncated, "GitHub matched some issues by comments that were not read; name their repository in `repos`, or read the issue"));
         }
         Ok(Found { hits: readings.into_iter().map(|reading| reading.thread).collect(), ..Found::none(gaps) })
     }
 
-    async fn read_on(&self, cx: &RequestContext, reading: &mut Reading) -> Result<()> {
-        for number in 1..=MAX_COMMENT_PAGES {
+    async fn read_on(&self, cx: &RequestContext, reading: &mut Reading, pages: usize) -> Result<()> {
+        for number in 1..=pages {
             let mut page = self.threads.comments(cx, &reading.thread, number).await?;
             let (mut next, is_last) = (reading.clone(), page.len() < COMMENTS_A_PAGE);
             if number == 1 {

@@ -21,8 +21,9 @@ const MIN_HITS_A_PLACE: usize = 3;
 const MAX_PLACES_IN_GRAPHQL: usize = 6;
 
 impl Searches {
-    /// Each thread has its first comments, and those later ones that hold a word of the search.
-    pub async fn issues(&self, cx: &RequestContext, searches: &[Search]) -> Result<Found<Thread>> {
+    /// Each thread has its first comments, and those later ones that hold a word of the search, as far as
+    /// `spare_calls` reach.
+    pub async fn issues(&self, cx: &RequestContext, searches: &[Search], spare_calls: usize) -> Result<Found<Thread>> {
         let (searches, unseen) = self.checked(cx, searches).await?;
         let named = searches.first().map_or(&[][..], |search| &search.repos);
         let (barred, others): (Vec<_>, Vec<_>) =
@@ -47,7 +48,7 @@ impl Searches {
         }
         let mut seen = HashSet::new();
         found.hits.retain(|(thread, _)| seen.insert(thread.url().to_owned()));
-        let Found { hits, gaps, .. } = self.with_matching_comments(cx, found.hits).await?;
+        let Found { hits, gaps, .. } = self.with_matching_comments(cx, found.hits, spare_calls).await?;
         Ok(Found { hits, gaps: [unseen, found.gaps, gaps].concat(), asked: found.asked })
     }
 

@@ -1,6 +1,5 @@
 //! The `code` source: snapshots for named repositories, and GitHub's search, or its substitute, for an open question.
 
-use futures::FutureExt;
 use futures::future::{join, try_join, try_join_all};
 
 use super::projects::Project;
@@ -8,7 +7,7 @@ use super::{Gathered, Plan, code_search, fallback, in_company, in_snapshot};
 use crate::catalog::{Located, Reference};
 use crate::github::{Link, Search, Target};
 use crate::jobs::Services;
-use crate::report::{Code, Result};
+use crate::report::{Code, Error, Result};
 use crate::runtime::RequestContext;
 
 pub async fn in_named(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
@@ -16,7 +15,7 @@ pub async fn in_named(services: &Services, cx: &RequestContext, plan: &Plan) -> 
     let searches = named.map(|reference| async move {
         match in_one(services, cx, plan, reference).await {
             Err(error) if error.code == Code::NotFound && plan.repos.len() == 1 => Err(error),
-            result => Gathered::of_repo(&name(reference), result),
+            result => Gathered::of_repo(&reference.name().unwrap_or_default(), result),
         }
     });
     let (mut parts, covered) =
@@ -34,14 +33,6 @@ async fn in_one(services: &Services, cx: &RequestContext, plan: &Plan, reference
     Ok(gathered)
 }
 
-fn name(reference: &Reference) -> String {
-    match reference {
-        Reference::Local(name) => format!("local:{name}"),
-        Reference::GitHub(link) => link.repo.to_string(),
-        Reference::Pattern(pattern) => pattern.to_string(),
-    }
-}
-
 /// `path` is the part of a link that turned out not to be its ref.
 fn asked_ref(reference: &Reference, path: &str) -> Option<String> {
     let Reference::GitHub(Link { target, .. }) = reference else { return None };
@@ -56,16 +47,10 @@ fn asked_ref(reference: &Reference, path: &str) -> Option<String> {
 }
 
 pub async fn everywhere(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
-    let folders =
-        services.catalog.local(&cx.caller).into_iter().filter(|origin| plan.scope.covers(&origin.name())).map(
-            |origin| async move {
-                let searching = async {
-                    in_snapshot::search(services, cx, plan, &origin, services.catalog.snapshot(cx, &origin).await?)
-                        .await
-                };
-                Gathered::of_repo(&origin.name(), searching.await)
-            },
-        );
+    let folders = services.catalog.local(&cx.caller).into_iter().filter(|origin| plan.scope.covers(&origin.name()));
+    let folders = folders.map(|origin| async move {
+        Gathered::of_repo(&origin.name(), in_snapshot::open_and_search(services, cx, plan, &origin).await)
+    });
     let (github, folders) = join(on_github(services, cx, plan), try_join_all(folders.collect::<Vec<_>>())).await;
     Ok(Gathered::combine([Gathered::unless_fatal(github)?].into_iter().chain(folders?).collect()))
 }
@@ -74,14 +59,13 @@ pub async fn everywhere(services: &Services, cx: &RequestContext, plan: &Plan) -
 async fn on_github(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
     let in_held = plan.projects.found.iter().filter_map(|project| {
         let Located { origin, stale, .. } = project.held.as_ref()?;
-        let searching = async move {
-            let plan = Plan { question: project.question.clone(), ..plan.clone() };
-            let snapshot = services.catalog.snapshot(cx, origin).await?;
-            let mut gathered = in_snapshot::search(services, cx, &plan, origin, snapshot).await?;
+        let plan = Plan { question: project.question.clone(), ..plan.clone() };
+        Some(async move {
+            let searched = in_snapshot::open_and_search(services, cx, &plan, origin).await;
+            let mut gathered = Gathered::of_repo(&project.repo, searched)?;
             gathered.gaps.extend(stale.clone());
-            Ok(gathered)
-        };
-        Some(searching.map(|result| Gathered::of_repo(&project.repo, result)))
+            Ok::<_, Error>(gathered)
+        })
     });
     let mut parts = try_join_all(in_held.collect::<Vec<_>>()).await?;
     let unheld: Vec<_> = plan.projects.found.iter().filter(|project| project.held.is_none()).collect();
@@ -90,7 +74,9 @@ async fn on_github(services: &Services, cx: &RequestContext, plan: &Plan) -> Res
         let searches = searches(plan, &unheld, is_answered)?;
         parts.push(Gathered::unless_fatal(by_search(services, cx, plan, &searches).await)?);
     }
-    Ok(Gathered { projects: plan.projects.repos(), ..Gathered::combine(parts) })
+    let mut gathered = Gathered::combine(parts);
+    gathered.gaps.extend(plan.projects.gap.clone());
+    Ok(Gathered { projects: plan.projects.repos(), ..gathered })
 }
 
 /// Code searches are scarce, so only the first is made, and the last if that finds nothing.

@@ -44,7 +44,8 @@ pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan, why: 
             Ok(mut part) => {
                 let is_chosen = part.snapshots.iter().any(|searched| guessed.contains(&searched.repo));
                 if !is_chosen && !has_the_words(plan, &part) {
-                    part.contexts.clear();
+                    // A search by meaning would bring it back.
+                    (part.contexts, part.opened) = Default::default();
                 }
                 parts.push(part);
             }
@@ -63,7 +64,7 @@ pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan, why: 
     }
     let names: Vec<_> = gathered.snapshots.iter().map(|searched| searched.repo.as_str()).collect();
     let detail = format!("{why}; only snapshots of {} were searched instead", names.join(", "));
-    gathered.gaps.splice(..0, [Gap { detail, ..why.into() }].into_iter().chain(late.map(|error| Gap::from(&error))));
+    gathered.gaps.splice(..0, [Gap::from(why).reworded(detail)].into_iter().chain(late.map(|error| Gap::from(&error))));
     Ok(gathered)
 }
 

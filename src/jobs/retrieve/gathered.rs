@@ -1,6 +1,7 @@
 //! What one place brought, and how the results of several become one.
 
 use super::meaning::Opened;
+use super::web::FileHit;
 use super::{Context, Searched, SourceReport};
 use crate::jobs::company::Coverage;
 use crate::report::{Code, Error, Gap, Report, Result};
@@ -14,7 +15,10 @@ pub struct Gathered {
     /// See [`Unsearched::minor`].
     pub minor_gaps: Vec<Gap>,
     pub snapshots: Vec<Searched>,
+    /// The snapshots to search by meaning too.
     pub opened: Vec<Opened>,
+    /// The files that the web named, which are yet to be fetched.
+    pub linked: Vec<FileHit>,
     /// Set if patterns were searched.
     pub coverage: Option<Coverage>,
     /// For each snapshot in which the filters match no file, a sentence that says so.
@@ -61,6 +65,7 @@ impl Gathered {
             all.minor_gaps.extend(part.minor_gaps);
             all.snapshots.extend(part.snapshots);
             all.opened.extend(part.opened);
+            all.linked.extend(part.linked);
             all.coverage = all.coverage.or(part.coverage);
             all.unmatched.extend(part.unmatched);
             all.projects.extend(part.projects);
@@ -89,7 +94,8 @@ impl Gathered {
 /// A gap's sentence is often shown alone, so it names its repository too.
 pub fn naming(repo: &str, gap: Gap) -> Gap {
     let is_named = gap.detail.trim_start_matches('`').to_lowercase().starts_with(&repo.to_lowercase());
-    Gap { detail: if is_named { gap.detail } else { format!("{repo}: {}", gap.detail) }, ..gap }.in_repo(repo)
+    let detail = format!("{repo}: {}", gap.detail);
+    if is_named { gap } else { gap.reworded(detail) }.in_repo(repo)
 }
 
 /// Fails if every part did, with a detail that tells of them all.

@@ -11,6 +11,16 @@ use crate::report::Result;
 use crate::runtime::RequestContext;
 use crate::snapshot::{Snapshot, Unsearched};
 
+/// Builds the snapshot if it must.
+pub async fn open_and_search(
+    services: &Services,
+    cx: &RequestContext,
+    plan: &Plan,
+    origin: &Origin,
+) -> Result<Gathered> {
+    search(services, cx, plan, origin, services.catalog.snapshot(cx, origin).await?).await
+}
+
 pub async fn search(
     services: &Services,
     cx: &RequestContext,

@@ -4,12 +4,12 @@ use futures::future::{join, join_all};
 
 use super::projects::Project;
 use super::watched_threads::Places;
-use super::{Context, Gathered, Plan};
+use super::{Context, Gathered, Plan, calls};
 use crate::catalog::{Located, Origin, Reference};
 use crate::github::{Found, RepoName, Thread, ThreadState};
 use crate::jobs::Services;
 use crate::rank::{self, Posts};
-use crate::report::{Error, Result};
+use crate::report::{Error, Gap, Reason, Result};
 use crate::runtime::RequestContext;
 use crate::text::Masked;
 
@@ -18,12 +18,12 @@ pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan) -> Re
         return everywhere(services, cx, plan).await;
     }
     let places = plan.repos.iter().map(|reference| async move {
-        let (name, places) = match reference {
-            Reference::GitHub(link) => (link.repo.to_string(), Places::named(services, cx, &link.repo).await),
-            Reference::Pattern(pattern) => (pattern.to_string(), Places::matching(services, cx, pattern).await),
+        let places = match reference {
+            Reference::GitHub(link) => Places::named(services, cx, &link.repo).await,
+            Reference::Pattern(pattern) => Places::matching(services, cx, pattern).await,
             Reference::Local(_) => return None,
         };
-        Some((name, places))
+        Some((reference.name()?, places))
     });
     let (mut all, mut parts) = (None::<Places>, Vec::new());
     for (name, places) in join_all(places.collect::<Vec<_>>()).await.into_iter().flatten() {
@@ -43,10 +43,15 @@ pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan) -> Re
 /// The projects that the question names come first, and the rest of GitHub only if they have nothing.
 async fn everywhere(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Gathered> {
     let (projects, words, mut places) = (&plan.projects, &plan.terms.issues, Places::default());
-    let mut searched = Vec::new();
+    let (mut searched, mut minor_gaps) = (Vec::new(), Vec::new());
     for project in &projects.found {
-        let its = of_project(services, cx, project).await;
-        searched.extend((!its.is_empty()).then(|| project.repo.clone()));
+        let (its, repo) = (of_project(services, cx, project).await, &project.repo);
+        if its.is_empty() {
+            let detail = format!("the issues of {repo} were not searched; name it in `repos`");
+            minor_gaps.push(Gap::new(Reason::Incomplete, detail).in_repo(repo));
+        } else {
+            searched.push(repo.clone());
+        }
         places.add(its);
     }
     let mut parts = Vec::new();
@@ -54,10 +59,17 @@ async fn everywhere(services: &Services, cx: &RequestContext, plan: &Plan) -> Re
         let inside = in_places(services, cx, plan, &projects.without_names(words), places).await?;
         parts.push(Gathered { projects: searched, ..inside });
     }
-    if parts.iter().all(|part| part.contexts.is_empty() && part.failure.is_none()) {
-        parts.push(Gathered::unless_fatal(on_github(services, cx, plan, &projects.with_a_name(words), &[]).await)?);
+    let has_searched = parts.iter().any(|part| !part.searches.is_empty());
+    if parts.iter().all(|part| part.contexts.is_empty() && part.failure.is_none())
+        && let Some(spare) = calls::spare_for_issues(services, cx, plan).checked_sub(usize::from(has_searched))
+    {
+        let outside = on_github(services, cx, plan, &projects.with_a_name(words), &[], spare).await;
+        parts.push(Gathered::unless_fatal(outside)?);
     }
-    Ok(Gathered::combine(parts))
+    let mut gathered = Gathered::combine(parts);
+    gathered.gaps.extend(projects.gap.clone());
+    gathered.minor_gaps.extend(minor_gaps);
+    Ok(gathered)
 }
 
 /// Nobody wrote a private project's full name, so it goes into no search.
@@ -78,13 +90,13 @@ async fn in_places(
     words: &[Vec<String>],
     places: Places,
 ) -> Result<Gathered> {
-    // With no repository, the search would be of all GitHub.
+    let spare = calls::spare_for_issues(services, cx, plan);
     let search = |repos: Vec<String>| async move {
+        // With no repository, the search would be of all GitHub.
         if repos.is_empty() {
-            None
-        } else {
-            Some(Gathered::unless_fatal(on_github(services, cx, plan, words, &repos).await))
+            return None;
         }
+        Some(Gathered::unless_fatal(on_github(services, cx, plan, words, &repos, spare).await))
     };
     let unindexed = places.unindexed.clone();
     let (elsewhere, (indexed, left)) = join(search(unindexed), places.search(services, cx, plan)).await;
@@ -98,8 +110,10 @@ async fn on_github(
     plan: &Plan,
     words: &[Vec<String>],
     repos: &[String],
+    spare_calls: usize,
 ) -> Result<Gathered> {
-    let Found { hits, gaps, asked } = services.github.search.issues(cx, &plan.searches(words, repos)?).await?;
+    let Found { hits, gaps, asked } =
+        services.github.search.issues(cx, &plan.searches(words, repos)?, spare_calls).await?;
     let (question, count) = (plan.question.clone(), plan.candidates());
     let rank = move || {
         let posts: Vec<_> = hits.iter().map(posts).collect();

@@ -145,7 +145,7 @@ fn weakness<'a>(plan: &Plan, contexts: impl IntoIterator<Item = &'a Context>) ->
 }
 
 fn missing(error: &Error) -> Gap {
-    Gap { detail: format!("meaning is missing from the search: {error}"), ..error.into() }
+    Gap::from(error).reworded(format!("meaning is missing from the search: {error}"))
 }
 
 fn unfinished(share: f32) -> Gap {

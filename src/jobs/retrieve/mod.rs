@@ -1,5 +1,6 @@
 //! The retrieval orchestrator: plan, ask the sources side by side, fuse their contexts, and pack them to the budget.
 
+mod calls;
 mod code;
 mod code_search;
 mod context;
@@ -12,12 +13,13 @@ mod issues;
 mod meaning;
 mod names;
 mod pack;
+mod pages;
 mod plan;
 mod professional;
 mod projects;
-mod prose;
 mod query;
 mod reply;
+mod repositories;
 mod request;
 mod rerank;
 mod sources;

@@ -68,8 +68,7 @@ struct Mark {
 /// If either call fails, this gives what simple mode finds, with the failure as its gap.
 pub async fn find_with_model(services: &Services, cx: &RequestContext, simple: &Plan) -> Result<Findings> {
     let llm = services.llm.as_ref().ok_or_else(|| Llm::missing("professional mode"))?;
-    let instead =
-        |error: &Error| Gap { detail: format!("{error}; these are the results of simple mode"), ..error.into() };
+    let instead = |error: &Error| Gap::from(error).reworded(format!("{error}; these are the results of simple mode"));
     // Each call leaves time for the search that must follow it, whether it works or fails.
     let plan = match advise(services, llm, &cx.portion(Portion::FirstTry), simple).await {
         Ok(advice) => advice.apply(simple),

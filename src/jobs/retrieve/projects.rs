@@ -10,7 +10,7 @@ use crate::catalog::{Located, Origin};
 use crate::github::{Found, RepoHit, Scope};
 use crate::jobs::Services;
 use crate::rank::Question;
-use crate::report::Result;
+use crate::report::{Gap, Reason, Result};
 use crate::runtime::{Portion, RequestContext};
 use crate::text::terms;
 
@@ -27,6 +27,8 @@ pub struct Projects {
     pub found: Vec<Project>,
     /// The names that GitHub is asked about.
     pub looked_up: Vec<String>,
+    /// Set if GitHub could not say, so that a project may have been missed.
+    pub gap: Option<Gap>,
 }
 
 #[derive(Clone)]
@@ -53,31 +55,56 @@ struct Namesake<'a> {
 
 /// The plan of an open question, with its projects. `None` if it says itself where to look.
 pub async fn narrowed(services: &Services, cx: &RequestContext, plan: &Plan) -> Result<Option<Plan>> {
-    let telling = plan.question.search_terms();
-    // A name alone asks for whatever mentions it.
-    if plan.scope != Scope::default() || plan.sources == [Source::Web] || telling.len() < 2 {
+    if plan.scope != Scope::default() || plan.sources == [Source::Web] {
         return Ok(None);
     }
+    let telling = plan.question.search_terms();
+    let is_one_word = telling.len() < 2;
     let (query, site) = (plan.query.clone(), services.github.site.clone());
     let names = services.cpu.run(cx, move || names_in(&query, &telling, &site)).await?;
     let held = services.catalog.held_names(cx);
+    let mut plan = plan.clone();
+    // A name alone asks for whatever mentions it.
+    if is_one_word {
+        if choose(&names, &held, &[]).iter().any(|namesake| namesake.is_private) {
+            plan.keep_from_the_web();
+        }
+        return Ok(Some(plan));
+    }
+
     let is_private = |name: &Name| held.iter().any(|(repo, is_private)| *is_private && name.is_of(repo));
     let to_ask = names.iter().filter(|name| (name.likelihood() > 0 || !name.partners.is_empty()) && !is_private(name));
-
-    let mut plan = plan.clone();
     plan.projects.looked_up = to_ask.take(MAX_LOOKED_UP).map(|name| name.text.clone()).collect();
     let asking = &cx.portion(Portion::FirstTry).impatient();
-    let mut hits = Vec::new();
-    if !plan.projects.looked_up.is_empty() {
-        // If this fails, the held repositories still count, and the sources tell of GitHub's trouble.
-        hits = repositories(services, asking, &plan).await.map(|found| found.hits).unwrap_or_default();
-    }
-    let found = choose(&names, &held, &hits).into_iter().map(|namesake| project(services, asking, &plan, namesake));
+    let (hits, gap) = look_up(services, asking, &plan).await;
+    let chosen = choose(&names, &held, &hits);
+    // One that cannot be searched just now is private all the same.
+    let was_private = chosen.iter().any(|namesake| namesake.is_private);
+    let found = chosen.into_iter().map(|namesake| project(services, asking, &plan, namesake));
     plan.projects.found = join_all(found.collect::<Vec<_>>()).await.into_iter().flatten().collect();
-    if plan.projects.found.iter().any(|project| project.is_private) {
+    plan.projects.gap = gap;
+    if was_private || plan.projects.found.iter().any(|project| project.is_private) {
         plan.keep_from_the_web();
     }
     Ok(Some(plan))
+}
+
+/// If it fails, the held repositories still count.
+async fn look_up(services: &Services, cx: &RequestContext, plan: &Plan) -> (Vec<RepoHit>, Option<Gap>) {
+    if plan.projects.looked_up.is_empty() {
+        return (Vec::new(), None);
+    }
+    let is_failed_search = |gap: &Gap| matches!(gap.reason, Reason::Failed(_)) && gap.repo.is_none();
+    let (hits, gap) = match repositories(services, cx, plan).await {
+        Ok(Found { hits, gaps, .. }) => (hits, gaps.into_iter().find(is_failed_search)),
+        Err(error) => (Vec::new(), Some(Gap::from(&error))),
+    };
+    (
+        hits,
+        gap.map(|gap| {
+            gap.reworded("GitHub could not be asked which projects the question names; give them in `repos`")
+        }),
+    )
 }
 
 /// The search of the `repos` source, and the names to look up. Whoever needs either makes the same call, so it is made once.

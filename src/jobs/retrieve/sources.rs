@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use futures::future::try_join_all;
 
 use super::{
-    Context, Gathered, Plan, Source, SourceReport, code, gathered, issues, meaning, pack, projects, prose, rerank, web,
+    Context, Gathered, Plan, Source, SourceReport, code, gathered, issues, meaning, pack, projects, repositories,
+    rerank, web,
 };
 use crate::jobs::Services;
 use crate::report::{Gap, Outcome, Reason, Report, Result};
@@ -37,7 +38,8 @@ pub async fn find(services: &Services, cx: &RequestContext, plan: &Plan) -> Resu
     let asking = &if has_alternative { cx.impatient() } else { cx.clone() }.leaving_time_to_reply();
     let asked = (plan.sources.iter())
         .map(|&source| async move { Gathered::unless_fatal(ask(services, asking, plan, source).await) });
-    let parts = try_join_all(asked.collect::<Vec<_>>()).await?;
+    let mut parts = try_join_all(asked.collect::<Vec<_>>()).await?;
+    Box::pin(web::add_files(services, cx, plan, &mut parts)).await?;
     drop(turn);
     gathered::require_one(&parts)?;
 
@@ -76,7 +78,7 @@ async fn ask(services: &Services, cx: &RequestContext, plan: &Plan, source: Sour
             Ok(meaning::add(services, cx, plan, by_words).await)
         }
         Source::Issues => issues::search(services, cx, plan).await,
-        Source::Repos => prose::repositories(services, cx, plan).await,
+        Source::Repos => repositories::search(services, cx, plan).await,
         Source::Web => web::search(services, cx, plan).await,
     }
 }

@@ -106,7 +106,7 @@ impl Places {
                         return (Some(Gathered::failed(error)), self.replaceable);
                     }
                     let detail = format!("only issues were searched, on GitHub, because {error}");
-                    self.minor_gaps.push(Gap { detail, ..Gap::from(&error) });
+                    self.minor_gaps.push(Gap::from(&error).reworded(detail));
                     (left, self.gaps) = (self.replaceable, Vec::new());
                 }
             }

@@ -4,8 +4,8 @@
 use url::Url;
 
 use super::code_search::{File, rank_files};
-use super::prose::{Page, best_passages};
-use super::{Gathered, Plan, Source};
+use super::pages::{Page, best_passages};
+use super::{Gathered, Plan, Source, calls};
 use crate::catalog::Origin;
 use crate::github::{BlobName, Link, Linked, Revision, Target, Wanted};
 use crate::jobs::Services;
@@ -14,8 +14,8 @@ use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::RequestContext;
 use crate::text::content::is_secret_path;
 
-/// A hit that names a file on GitHub. Its page serves if GitHub cannot be asked for the file.
-struct FileHit {
+/// A hit that names a file on GitHub. Its page serves if the file cannot be fetched.
+pub struct FileHit {
     revision: Revision,
     page: Page,
 }
@@ -34,16 +34,29 @@ pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan) -> Re
             _ => elsewhere.push(page),
         }
     }
-    let (mut pages, hits, unlinked) = follow(services, cx, on_github).await;
-    let (files, unread, unfetched) = fetch(services, cx, hits).await;
-    pages.extend(unread.into_iter().chain(elsewhere));
-    let gaps = silent.into_iter().chain(unlinked.iter().chain(&unfetched).map(Gap::from)).collect();
+    let (mut pages, linked, failure) = follow(services, cx, on_github).await;
+    pages.extend(elsewhere);
+    let gaps = silent.into_iter().chain(failure.as_ref().map(Gap::from)).collect();
+    let contexts = best_passages(services, cx, plan, Source::Web, pages).await?;
+    Ok(Gathered { contexts, gaps, linked, ..Gathered::default() })
+}
 
-    let mut gathered = best_passages(services, cx, plan, Source::Web, pages, gaps).await?;
+/// Ranks the files that [`search`] found. It waits for the other sources, which have the first claim on GitHub's calls.
+pub async fn add_files(services: &Services, cx: &RequestContext, plan: &Plan, parts: &mut [Gathered]) -> Result<()> {
+    let may_fetch = calls::may_fetch_linked(services, cx, plan, parts);
+    let Some(gathered) = parts.iter_mut().find(|part| !part.linked.is_empty()) else { return Ok(()) };
+    let hits = std::mem::take(&mut gathered.linked);
+    let (files, pages, failures) = match may_fetch {
+        true => fetch(services, &cx.impatient().leaving_time_to_reply(), hits).await,
+        false => (Vec::new(), hits.into_iter().map(|hit| hit.page).collect(), Vec::new()),
+    };
+    gathered.gaps.extend(failures.iter().map(Gap::from));
+    if !pages.is_empty() {
+        gathered.contexts.extend(best_passages(services, cx, plan, Source::Web, pages).await?);
+    }
     let (question, count) = (plan.question.clone(), plan.candidates());
-    let code = services.cpu.run(cx, move || rank_files(Source::Web, &question, &files, count)).await?;
-    gathered.contexts.extend(code);
-    Ok(gathered)
+    gathered.contexts.extend(services.cpu.run(cx, move || rank_files(Source::Web, &question, &files, count)).await?);
+    Ok(())
 }
 
 /// What a search engine has seen was public then. Whether it still is, only GitHub can say.
