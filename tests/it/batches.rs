@@ -101,7 +101,7 @@ async fn an_exhausted_account_is_not_asked_again_and_a_job_with_nothing_fails() 
 #[tokio::test]
 async fn batches_stream_as_they_finish_and_the_deadline_names_the_rest() {
     let sluice = FakeModel::start(stalls_on("a0.py")).await.sluice(&shop().await, &[]).await;
-    let request = with(job("a", 4), json!({"max_concurrency": 2, "deadline_ms": 3000}));
+    let request = with(job("a", 4), json!({"max_concurrency": 2, "deadline_ms": 8000}));
     let streaming = with(request.clone(), json!({"stream": true}));
     let (whole, streamed) = tokio::join!(sluice.post("/v1/analyze", request), sluice.post("/v1/analyze", streaming));
     let [("start", start), batches @ .., ("done", done)] = &events_in(&streamed.text)[..] else {

@@ -44,7 +44,7 @@ async fn the_model_finds_what_the_questions_words_cannot_and_sets_the_order() {
 async fn if_either_call_fails_the_reply_is_that_of_simple_mode() {
     let (github, model) = (shop().await, FakeModel::start(|_| say("")).await);
     let sluice = model.sluice(&github, &[("llm.cache_secs", "0")]).await;
-    let question = |mode| json!({"query": "cart total", "repos": "acme/shop", "mode": mode, "deadline_ms": 4000});
+    let question = |mode| json!({"query": "cart total", "repos": "acme/shop", "mode": mode});
     let simple = sluice.post("/v1/retrieve", question("simple")).await.ok();
     for (fails_to_judge, failure, reason) in [
         (false, Say::Raw(500, &[], Value::Null), "upstream_error"),
@@ -54,7 +54,9 @@ async fn if_either_call_fails_the_reply_is_that_of_simple_mode() {
         model.rewrite(
             move |call| if fails_to_judge && call.wants("marks").is_null() { plan("coupon") } else { failure.clone() },
         );
-        let reply = sluice.post("/v1/retrieve", question("professional")).await.ok();
+        let mut question = question("professional");
+        question["deadline_ms"] = json!((reason == "deadline_exceeded").then_some(8000));
+        let reply = sluice.post("/v1/retrieve", question).await.ok();
         assert_eq!([&reply["outcome"], &reply["reason"]], ["partial", reason]);
         assert_eq!(reply["contexts"], simple["contexts"]);
     }

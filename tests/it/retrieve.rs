@@ -107,12 +107,14 @@ async fn a_build_that_outlasts_the_deadline_goes_on() {
     let github = shop().await;
     let sluice = Sluice::start(&github, &[("http.retry_delay_ms", "1500")]).await;
     github.fail("/codeload/", 1, Fault::Status(502));
+    // The commit is then known, so the short deadline has only to begin the build.
+    sluice.post("/v1/tree", json!({"repo": "acme/shop"})).await.ok();
     let mut request = code_in("acme/shop", "coupon");
     request["deadline_ms"] = 700.into();
-    sluice.post("/v1/retrieve", request.clone()).await.problem(503, "indexing");
+    sluice.post("/v1/retrieve", request).await.problem(503, "indexing");
 
     eventually("the build ends", async || sluice.metric(r#"sluice_in_flight{gate="build"}"#).await == 0.0).await;
-    assert_eq!(sluice.post("/v1/retrieve", request).await.ok()["outcome"], "ok");
+    assert_eq!(sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.ok()["outcome"], "ok");
     assert_eq!(github.count("/tarball/"), 1);
 }
 
