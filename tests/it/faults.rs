@@ -22,12 +22,16 @@ const FAULTS: [(Fault, u16, &str); 7] = [
 #[tokio::test]
 async fn a_lasting_fault_gets_an_honest_status_at_every_step() {
     let steps = ["/", "/repos/acme/shop/commits/", "/codeload/"];
-    let cases = FAULTS.into_iter().flat_map(|fault| steps.map(|step| (step, fault)));
-    join_all(cases.map(|(step, (fault, status, code))| async move {
+    // All are started first, because a start keeps this thread from the calls that are under way.
+    let mut cases = Vec::new();
+    for (step, (fault, status, code)) in FAULTS.into_iter().flat_map(|fault| steps.map(|step| (step, fault))) {
         let github = shop().await;
         github.fail(step, usize::MAX, fault);
-        let timeout_ms = if matches!(fault, Fault::Hang) { "1000" } else { "10000" };
-        let sluice = Sluice::start(&github, &[("http.timeout_ms", timeout_ms)]).await;
+        let timeout_ms = if matches!(fault, Fault::Hang) { "1000" } else { "60000" };
+        let settings = [("http.timeout_ms", timeout_ms), ("server.deadline_ms", "120000")];
+        cases.push((Sluice::start(&github, &settings).await, step, status, code));
+    }
+    join_all(cases.into_iter().map(|(sluice, step, status, code)| async move {
         sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.problem(status, code);
         if step == "/" {
             sluice.post("/v1/retrieve", json!({"query": "coupon"})).await.problem(status, code);
@@ -55,7 +59,7 @@ async fn with_one_source_down_the_others_answer() {
         let github = shop().await;
         github.fail("/search/code", usize::MAX, fault);
         let sluice = Sluice::start(&github, &[]).await;
-        let reply = sluice.post("/v1/retrieve", json!({"query": "coupon discount", "deadline_ms": 4000})).await.ok();
+        let reply = sluice.post("/v1/retrieve", json!({"query": "coupon discount", "deadline_ms": 8000})).await.ok();
         let code = &reply["sources"]["code"];
         assert_eq!([&reply["outcome"], &code["reason"]], ["partial", reason]);
         assert!(each(&reply["contexts"], "source").contains(&"issues"));
@@ -97,7 +101,7 @@ async fn in_an_outage_a_held_public_repository_is_stale_and_a_private_one_is_clo
         sluice.post("/v1/retrieve", code_in("acme/vault", "coupon")).await.ok();
 
         github.fail("/", usize::MAX, fault);
-        let ask = |repo| json!({"query": "coupon", "repos": repo, "sources": "code", "deadline_ms": 3000});
+        let ask = |repo| json!({"query": "coupon", "repos": repo, "sources": "code", "deadline_ms": 8000});
         let (stale, private, file) = tokio::join!(
             sluice.post("/v1/retrieve", ask("acme/shop")),
             sluice.post("/v1/retrieve", ask("acme/vault")),

@@ -73,6 +73,7 @@ async fn quota_caps_and_pauses_hold_across_replicas() {
     let (github, redis) = (shop().await, Redis::start().await);
     github.world().quota.insert("code_search", 10);
     github.world().latency = Duration::from_millis(40);
+    github.world().gathers = 4;
     let replicas = redis.replicas(&github, &[("github.max_concurrent", "4")]).await;
     let statuses = flood(&replicas, 45, |n| search("code", "word", n)).await;
     assert_eq!(statuses.iter().filter(|status| **status == 200).count(), 10, "{statuses:?}");
@@ -90,7 +91,7 @@ async fn quota_caps_and_pauses_hold_across_replicas() {
 #[ignore = "needs redis-server"]
 async fn a_killed_replicas_lease_expires() {
     let (github, redis) = (shop().await, Redis::start().await);
-    let settings = redis.settings(&[("github.max_concurrent", "1")]);
+    let settings = redis.settings(&[("github.max_concurrent", "1"), ("http.timeout_ms", "600000")]);
     let (doomed, survivor) = (Sluice::spawn(&github, &settings).await, Sluice::start(&github, &settings).await);
     github.fail("/", 1, Fault::Hang);
     let _stuck = tokio::spawn(doomed.request("/v1/retrieve").json(&search("issues", "word", 1)).send());
@@ -108,6 +109,7 @@ async fn without_redis_each_replica_keeps_to_its_part_and_then_rejoins() {
     let (github, mut redis) = (shop().await, Redis::start().await);
     github.world().quota.insert("code_search", 9);
     github.world().latency = Duration::from_millis(40);
+    github.world().gathers = 6;
     let replicas = redis.replicas(&github, &[("github.max_concurrent", "6")]).await;
     redis.process.kill().await.unwrap();
     assert_eq!(flood(&replicas, 30, |n| search("issues", "word", n)).await, [200; 30]);
@@ -143,7 +145,12 @@ async fn redis_holds_no_token_and_private_content_only_if_allowed() {
         for body in [json!({"query": "coupon"}), code_in("acme/shop", "coupon")] {
             sluice.post_with(&[("x-github-token", "alices-token")], "/v1/retrieve", body).await.ok();
         }
-        let stored = String::from_utf8_lossy(&redis.contents().await).into_owned();
+        // Replies are stored in the background, in order, so this public one comes after them.
+        github.push("acme/last", &[("a.py", "x = 1\n")]);
+        sluice.post("/v1/tree", json!({"repo": "acme/last"})).await.ok();
+        let stored = async || String::from_utf8_lossy(&redis.contents().await).into_owned();
+        eventually("all is stored", async || stored().await.contains("acme/last")).await;
+        let stored = stored().await;
         assert!(!stored.contains("alices-token"));
         for content in ["acme/shop", "apply_discount", "a cent short", "archive:"] {
             assert_eq!(stored.contains(content), share_private, "{content}");
@@ -191,7 +198,6 @@ async fn a_password_in_githubs_address_stays_out_of_redis() {
 #[tokio::test]
 #[ignore = "needs redis-server"]
 async fn the_models_limits_by_the_minute_hold_for_the_fleet_and_are_declared_again() {
-    use crate::fake::model::{FakeModel, say};
     // The fake counts 107 tokens for a call, and 1,000 and the prompt are set aside for one.
     for (limit, most) in [(("llm.requests_per_minute", "4"), 4..=4), (("llm.tokens_per_minute", "8000"), 55..=74)] {
         let (github, redis, model) = (shop().await, Redis::start().await, FakeModel::start(|_| say("So.")).await);

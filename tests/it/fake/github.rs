@@ -35,6 +35,8 @@ pub struct World {
     pub heaviest_page: Option<usize>,
     pub refusals: usize,
     pub peak_concurrency: usize,
+    /// No call is answered until so many have been in flight at once.
+    pub gathers: usize,
     in_flight: usize,
     spent: HashMap<(Option<String>, &'static str), u64>,
     reset_epoch: u64,
@@ -199,6 +201,9 @@ async fn answer(State(world): State<Arc<Mutex<World>>>, request: Request) -> Res
         (world.latency, world.draw_fault(&call.path))
     };
     let _in_flight = InFlight(world.clone());
+    while world.lock().is_ok_and(|world| world.peak_concurrency < world.gathers) {
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
     tokio::time::sleep(latency).await;
     match fault {
         Some(Fault::Status(status)) => return complaint(status, "Resource not accessible"),

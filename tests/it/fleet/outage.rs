@@ -101,10 +101,11 @@ async fn a_frozen_replica_keeps_its_running_calls_and_starts_none_unasked() {
     let declared = async || redis.ask::<usize>(&["ZCOUNT", "sluice:1:line:llm", "0", "0"]).await == 10;
     eventually("ten are running", declared).await;
     model.until_in_flight(10).await;
+    until_all(&others, "sluice_fleet_replicas", 3.0).await;
     frozen[0].signal("STOP").await;
     let waiting = answers(&others, "whole", 20..40);
-    until_all(&others, "sluice_fleet_replicas", 3.0).await;
     until_all(&others, "sluice_fleet_replicas", 2.0).await;
+    // Time in which a call could wrongly start. Nothing fails if it is slept through.
     sleep(Duration::from_secs(2)).await;
     frozen[0].signal("CONT").await;
     until_all(&others, "sluice_fleet_replicas", 3.0).await;

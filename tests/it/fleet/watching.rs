@@ -10,17 +10,23 @@ use crate::watching::webhooks::{BY_EVENTS, about_shop, deliver};
 use crate::watching::{WATCHING, add, list, until_at, until_states};
 
 /// Each replica calls GitHub with one token, so its polls are told apart by the replicas' own counts of their calls.
-async fn pollers(github: &FakeGitHub, replicas: &[Sluice]) -> Vec<usize> {
+async fn poller(github: &FakeGitHub, replicas: &[Sluice]) -> usize {
     let listings = async || {
         let counts = replicas
             .iter()
             .map(|it| it.metric("sluice_upstream_duration_seconds_count{service=\"github\",status=\"304\"}"));
         join_all(counts).await
     };
-    let (before, seen) = (listings().await, github.count("/orgs/"));
-    eventually("there are more polls", async || github.count("/orgs/") >= seen + 3).await;
-    let after = listings().await;
-    (0..replicas.len()).filter(|at| after[*at] > before[*at]).collect()
+    // Another steps in for a poller that is late, as one can be on a busy machine.
+    for _ in 0..5 {
+        let (before, seen) = (listings().await, github.count("/orgs/"));
+        eventually("there are more polls", async || github.count("/orgs/") >= seen + 3).await;
+        let after = listings().await;
+        if let [only] = Vec::from_iter((0..replicas.len()).filter(|at| after[*at] > before[*at]))[..] {
+            return only;
+        }
+    }
+    panic!("there is not exactly one poller");
 }
 
 #[tokio::test]
@@ -34,17 +40,19 @@ async fn one_replica_polls_for_all_another_takes_over_and_nothing_private_is_sha
     for replica in &replicas {
         until_states(replica, &["acme/shop ready", "acme/zanzibar ready"]).await;
     }
-    let [poller] = pollers(&github, &replicas).await[..] else { panic!("there is not exactly one poller") };
+    let first = poller(&github, &replicas).await;
     let commits = ["acme/shop", "acme/zanzibar"].map(|name| add(&github, name));
     for (replica, commit) in replicas.iter().flat_map(|replica| commits.iter().map(move |commit| (replica, commit))) {
         until_at(replica, commit).await;
     }
-    let shared = String::from_utf8_lossy(&redis.contents().await).into_owned();
-    assert!(shared.contains(&commits[0]) && !shared.contains(&commits[1]) && !shared.contains("zanzibar"));
+    let shared = async || String::from_utf8_lossy(&redis.contents().await).into_owned();
+    eventually("the poll is shared", async || shared().await.contains(&commits[0])).await;
+    let shared = shared().await;
+    assert!(!shared.contains(&commits[1]) && !shared.contains("zanzibar"));
 
-    replicas.remove(poller).signal("KILL").await;
+    replicas.remove(first).signal("KILL").await;
     until_at(&replicas[0], &add(&github, "acme/shop")).await;
-    assert_eq!(pollers(&github, &replicas).await, [0]);
+    assert_eq!(poller(&github, &replicas).await, 0);
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{Headers, WATCHING, add, list, states, until_states, watch};
+use super::{Headers, WATCHING, add, list, until_states, watch};
 use crate::fake::github::{FakeGitHub, Fault, complaint};
 use crate::harness::{SERVICE_TOKEN, Sluice, command, each, eventually, shop};
 
@@ -56,7 +56,8 @@ async fn a_repository_that_is_named_in_place_of_its_pattern_stays_indexed() {
     until_states(&sluice, &["acme/shop ready"]).await;
     github.fail("/", usize::MAX, Fault::Status(502));
     services.watcher.select(&["ACME/shop".into()]).unwrap();
-    assert_eq!(states(&sluice).await, ["acme/shop ready"]);
+    // It turns `stale` as soon as its threads could not be asked for.
+    assert_eq!(each(&list(&sluice, &[]).await["repos"], "state"), ["ready"]);
 }
 
 #[tokio::test]
