@@ -100,7 +100,7 @@ impl Download {
 /// A build is patient, but its callers should have an answer now and not when a spent quota returns.
 impl Remote for Download {
     fn has_token(&self, cx: &RequestContext) -> bool {
-        self.github.by_quota(cx, true, false)
+        self.github.has_token(cx)
     }
 
     fn before(&self) -> Option<&str> {

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::StreamExt;
 use futures::future::{BoxFuture, FutureExt, join_all};
-use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use sha1::{Digest, Sha1};
 use sha2::Sha256;
 use tokio::time::Instant;
 
 use super::repository::Readable;
-use super::transport::{Batch, GraphError, Part, RAW, Request, TOO_HEAVY, Transport};
+use super::transport::{Batch, GraphError, Part, RAW, Request, TOO_HEAVY, Transport, few_at_once};
 use crate::config::{MB, Settings};
 use crate::report::{Code, Error, Result};
 use crate::runtime::RequestContext;
@@ -25,8 +25,6 @@ const MAX_SMALL_BATCH_FILES: usize = 2 * MAX_BATCH_FILES;
 const MAX_SMALL_BATCH_BYTES: u64 = MAX_BATCH_BYTES / 2;
 /// When GraphQL fails each file is a call of its own, and one request must not spend the hour's quota.
 const MAX_FILES_BY_REST: usize = 300;
-/// GitHub meters server time, so one request keeps few calls going.
-const CALLS_AT_ONCE: usize = 4;
 const KEEP_FOR: Duration = Duration::from_secs(24 * 3600);
 
 #[derive(Clone)]
@@ -126,7 +124,7 @@ impl Blobs {
             }
             .boxed()
         });
-        stream::iter(reads.collect::<Vec<_>>()).buffered(CALLS_AT_ONCE).collect().await
+        few_at_once(reads).collect().await
     }
 
     /// The bytes of every wanted file, whatever its kind and size. `None` if one cannot be had, or more than
@@ -140,7 +138,7 @@ impl Blobs {
         let reads = wanted.iter().zip(found).map(|(wanted, bytes)| {
             async move { if bytes.is_some() { bytes } else { self.whole(cx, *wanted).await.ok()?.bytes } }.boxed()
         });
-        let read: Vec<_> = stream::iter(reads.collect::<Vec<_>>()).buffered(CALLS_AT_ONCE).collect().await;
+        let read: Vec<_> = few_at_once(reads).collect().await;
         read.into_iter().collect()
     }
 
@@ -148,8 +146,7 @@ impl Blobs {
         let known = join_all(wanted.iter().map(|one| self.known(one))).await;
         let unknown: Vec<_> =
             wanted.iter().zip(&known).filter(|(_, known)| known.is_none()).map(|(one, _)| *one).collect();
-        let batches: Vec<_> = batches(&unknown).map(|batch| self.look_up(cx, batch)).collect();
-        let mut asked = stream::iter(batches).buffered(CALLS_AT_ONCE).concat().await.into_iter();
+        let mut asked = few_at_once(batches(&unknown).map(|batch| self.look_up(cx, batch))).concat().await.into_iter();
         known
             .into_iter()
             .filter_map(|known| known.map(|blob| Lookup::Done(Ok(blob))).or_else(|| asked.next()))

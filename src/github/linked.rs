@@ -69,7 +69,7 @@ impl Links {
         let answers = self.transport.graphql_or_rest(cx, graphql, rest).await?;
         let mut left = self.transport.by_quota(cx, MAX_LINKS_BY_REST, MAX_LINKS_WITHOUT_TOKEN);
         // Without a token, a page that could only be checked and not read is not worth a call.
-        let checks_pages = self.transport.by_quota(cx, true, false);
+        let checks_pages = self.transport.has_token(cx);
         let reads = answers.into_iter().zip(links).map(|(answer, &link)| {
             let can_read = matches!(link.target, Target::RefAndPath { .. }) || link.target.number().is_some();
             let is_read = answer.is_none() && (can_read || checks_pages) && left > 0;
@@ -95,11 +95,9 @@ impl Links {
                     .filter_map(|(at, (git_ref, _))| Some((at, batch.variable('v', "String", valid_ref(&git_ref)?))))
                     .map(|(at, git_ref)| format!("c{at}: object(expression: {git_ref}) {REVISION} "))
                     .collect(),
-                // GraphQL's integers have 32 bits, and no thread has the number 0.
-                Target::Issue(number) | Target::Pull(number) => format!(
-                    "thread: issueOrPullRequest(number: {}) {{ ...Thread }}",
-                    i32::try_from(*number).unwrap_or_default()
-                ),
+                Target::Issue(number) | Target::Pull(number) => {
+                    format!("thread: {}", batch.thread(*number, "...Thread"))
+                }
                 _ => README.to_owned(),
             };
             batch.repository(repo.as_str(), &format!("{} {wanted}", RepositoryNode::FIELDS));

@@ -3,13 +3,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::{Duration, Instant};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use moka::sync::Cache;
 use serde::{Deserialize, Serialize};
 
 use super::repository::{Repository, Visibility};
-use super::transport::{Batch, Completeness, Part, Request, Transport};
+use super::transport::{Batch, Completeness, Part, Request, Transport, few_at_once};
 use crate::report::{Code, Error, Result};
 use crate::runtime::RequestContext;
 
@@ -17,7 +17,8 @@ use crate::runtime::RequestContext;
 pub const ANY_OWNER: &str = "*";
 const PAGE: usize = 100;
 const MAX_PAGES: usize = 500;
-const CALLS_AT_ONCE: usize = 4;
+/// The most pages that are asked for together before it is known that they exist.
+const MAX_PAGES_AHEAD: usize = 4;
 /// So few names are asked for over REST, where an unchanged answer is free.
 const MAX_NAMES_BY_REST: usize = 3;
 const MAX_REMEMBERED: u64 = 10_000;
@@ -25,7 +26,8 @@ const FORGET_AFTER: Duration = Duration::from_secs(24 * 3600);
 /// A new repository changes the first page. Only an old one that has come into sight can follow a full last page unseen.
 const LOOK_BEYOND_EVERY: Duration = Duration::from_secs(600);
 const FIELDS: &str = "id: databaseId full_name: nameWithOwner private: isPrivate html_url: url node_id: id description \
-    fork: isFork archived: isArchived pushed_at: pushedAt branch: defaultBranchRef { name }";
+    fork: isFork archived: isArchived pushed_at: pushedAt branch: defaultBranchRef { name } \
+    has_issues: hasIssuesEnabled has_discussions: hasDiscussionsEnabled disabled: isDisabled";
 
 /// A repository as a listing shows it. That is no right to anything in it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +43,20 @@ pub struct Listed {
     pub archived: bool,
     /// It moves with a push to any branch, and counts whole seconds.
     pub pushed_at: Option<Timestamp>,
+    #[serde(flatten)]
+    pub features: Features,
+}
+
+/// What is switched on in one repository. GraphQL may go on showing threads that the repository's pages no longer do, so
+/// only these tell. `None` where GitHub does not say.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Features {
+    pub has_issues: Option<bool>,
+    /// Only REST is asked: an Enterprise Server that lacks a field refuses the whole query.
+    pub has_pull_requests: Option<bool>,
+    pub has_discussions: Option<bool>,
+    /// By GitHub, which then shows nothing in it.
+    pub disabled: Option<bool>,
 }
 
 pub struct Listings {
@@ -124,8 +140,8 @@ impl Listings {
                 }
                 parts => parts.unwrap_or_default().into_iter(),
             };
-            let lookups: Vec<_> = page.iter().map(|name| self.one(cx, name, parts.next())).collect();
-            found.extend(stream::iter(lookups).buffered(CALLS_AT_ONCE).collect::<Vec<_>>().await);
+            let lookups = page.iter().map(|name| self.one(cx, name, parts.next()));
+            found.extend(few_at_once(lookups).collect::<Vec<_>>().await);
         }
         found
     }
@@ -159,8 +175,8 @@ impl Listings {
         let (known, mut repos, mut digest) = (self.shapes.get(&key), Vec::new(), DefaultHasher::new());
         let mut numbers = 1..=known.map_or(1, |shape| shape.pages);
         while *numbers.start() <= MAX_PAGES {
-            let calls: Vec<_> = numbers.clone().map(|number| self.page(cx, request.clone(), number)).collect();
-            let pages: Vec<_> = stream::iter(calls).buffered(CALLS_AT_ONCE).try_collect().await?;
+            let calls = numbers.clone().map(|number| self.page(cx, request.clone(), number));
+            let pages: Vec<_> = few_at_once(calls).try_collect().await?;
             let has_ended = pages.iter().any(|page| page.len() < PAGE);
             pages.iter().flatten().for_each(|it| it.repo.id.hash(&mut digest));
             repos.extend(pages.into_iter().flatten());
@@ -172,7 +188,7 @@ impl Listings {
             if known.is_some_and(|it| it.digest == digest.finish() && it.end_seen.elapsed() < LOOK_BEYOND_EVERY) {
                 return Ok(repos);
             }
-            let (last, more) = (*numbers.end(), if known.is_some() { 1 } else { CALLS_AT_ONCE });
+            let (last, more) = (*numbers.end(), if known.is_some() { 1 } else { MAX_PAGES_AHEAD });
             numbers = last + 1..=last + more.min(last);
         }
         Err(Error::new(Code::TooLarge, format!("GitHub lists over {} repositories there", MAX_PAGES * PAGE)))

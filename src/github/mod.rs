@@ -27,7 +27,7 @@ pub use blobs::{Blob, BlobName, Wanted, blob_id, blob_sha};
 pub use commits::{Behind, Between, Blamed, Commit, Depth, Opening, PathHistory};
 pub use link::{Link, RepoName, Site, Target, unquoted};
 pub use linked::Linked;
-pub use listings::{ANY_OWNER, Listed};
+pub use listings::{ANY_OWNER, Features, Listed};
 pub use proofs::{Content, Inspection, Proof, Proofs, REPOS_A_CALL};
 pub use repository::{Readable, Repository, Revision};
 pub use search::{CodeHit, Found, RepoHit, Scope, Search};
@@ -104,6 +104,10 @@ impl GitHub {
     /// What GitHub has said so far of this repository, or of any, is checked before it is believed again.
     pub fn doubt(&self, repo: Option<&str>) {
         self.transport.doubt(repo);
+    }
+
+    pub fn has_token(&self, cx: &RequestContext) -> bool {
+        self.transport.has_token(cx)
     }
 
     /// Picks how much to ask for. Without a token there are only sixty calls an hour.

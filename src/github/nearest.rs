@@ -47,10 +47,8 @@ async fn query(transport: &Transport, cx: &RequestContext, repo: &Repository, ty
         format!(r#"{alias}: refs(refPrefix: "refs/{kind}/", first: 100 {which}) {{ nodes {{ name }} }}"#)
     };
     batch.repository(&repo.full_name, &lists.map(field).join(" "));
-    let visibility = repo.visibility();
-    let judge = move |_: &HashMap<String, HashMap<String, Nodes<Named>>>| visibility;
-    let found: HashMap<_, _> =
-        transport.graphql(cx, batch.request(), judge).await?.data.into_values().flatten().collect();
+    let found =
+        batch.ask_one::<HashMap<String, Nodes<Named>>>(transport, cx, repo.visibility()).await?.unwrap_or_default();
     let both =
         |aliases: [&str; 2]| aliases.iter().filter_map(|it| found.get(*it)).flat_map(|it| it.nodes.clone()).collect();
     Ok([both(["t0", "t1"]), both(["b0", "b1"])])

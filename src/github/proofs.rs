@@ -4,21 +4,20 @@
 use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::link::is_sha;
-use super::listings::Listed;
+use super::listings::{Features, Listed};
 use super::repository::Visibility;
 use super::thread::ThreadKind;
-use super::transport::{Request, Transport};
+use super::transport::{Request, Transport, few_at_once};
 use crate::report::{Error, Result};
 use crate::runtime::RequestContext;
 
 /// GitHub has been seen to time out on more.
 pub const REPOS_A_CALL: usize = 50;
-const CALLS_AT_ONCE: usize = 4;
 /// An alias, what it selects, and where a proof is, for each [`Content`]. A refused connection takes its whole repository
 /// out of the reply, so each has an alias of its own.
 const QUESTIONS: [(&str, &str, &str); 4] = [
@@ -66,6 +65,7 @@ pub struct Inspected {
 pub struct Inspector(Transport);
 
 impl Content {
+    pub const ALL: [Self; 4] = [Self::Code, Self::Issues, Self::PullRequests, Self::Discussions];
     pub const THREADS: [Self; 3] = [Self::Issues, Self::PullRequests, Self::Discussions];
 
     /// As GitHub's settings page names it.
@@ -85,6 +85,20 @@ impl Proofs {
 
     pub fn of(self, content: Content) -> Proof {
         self.0[content as usize]
+    }
+
+    pub fn shows(self, content: Content) -> bool {
+        self.of(content) == Proof::Shown
+    }
+
+    /// Without what is switched off.
+    pub fn within(self, features: Features) -> Self {
+        let is_on = [None, features.has_issues, features.has_pull_requests, features.has_discussions];
+        Self(Content::ALL.map(|content| match (features.disabled, is_on[content as usize]) {
+            (Some(true), _) => Proof::Refused,
+            (_, Some(false)) => Proof::Nothing,
+            _ => self.of(content),
+        }))
     }
 
     pub fn shows_anything(self) -> bool {
@@ -139,8 +153,7 @@ impl Inspector {
     }
 
     async fn add(&self, cx: &RequestContext, repos: Vec<&Listed>, inspected: &mut Inspected) {
-        let calls: Vec<_> = repos.chunks(REPOS_A_CALL).map(|batch| self.call(cx, batch, Request::uncached)).collect();
-        let mut replies = stream::iter(calls).buffered(CALLS_AT_ONCE);
+        let mut replies = few_at_once(repos.chunks(REPOS_A_CALL).map(|batch| self.call(cx, batch, Request::uncached)));
         while let Some(reply) = replies.next().await {
             match reply {
                 Ok(found) => inspected.repos.extend(found),

@@ -51,6 +51,14 @@ pub struct RepositoryNode {
     url: String,
 }
 
+/// The repository that GraphQL says a thread is in.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Home {
+    pub name_with_owner: String,
+    pub is_private: bool,
+}
+
 impl Repository {
     pub fn owner(&self) -> &str {
         self.full_name.split('/').next().unwrap_or_default()

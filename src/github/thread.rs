@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::link::RepoName;
-use super::repository::Visibility;
-use super::transport::Nodes;
+use super::repository::{Home, Visibility};
+use super::transport::Counted;
 use crate::runtime::RequestContext;
 
 /// Defines `...Thread`, which a [`ThreadNode`] reads.
@@ -79,22 +79,7 @@ pub struct ThreadNode {
     #[serde(flatten)]
     opening: PostNode,
     repository: Home,
-    comments: Replies,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Home {
-    name_with_owner: String,
-    is_private: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Replies {
-    total_count: usize,
-    #[serde(flatten)]
-    page: Nodes<PostNode>,
+    comments: Counted<PostNode>,
 }
 
 #[derive(Default, Serialize, Deserialize)]

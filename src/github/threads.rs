@@ -1,19 +1,18 @@
 //! Reads threads by name. Each kind has a permission of its own, so no reply is shared between identities.
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use serde::{Deserialize, Serialize};
 
 use super::link::RepoName;
 use super::repos::Repos;
 use super::repository::{Repository, Visibility};
 use super::thread::{FIRST_COMMENTS, FRAGMENTS, Post, RestPost, RestThread, Thread, ThreadName, ThreadNode};
-use super::transport::{Batch, Completeness, Request, Transport};
+use super::transport::{Batch, Completeness, Request, Transport, few_at_once};
 use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::RequestContext;
 
 pub const COMMENTS_A_PAGE: usize = 100;
 pub const MAX_COMMENT_PAGES: usize = 10;
-const CALLS_AT_ONCE: usize = 4;
 
 #[derive(Clone)]
 pub struct Threads {
@@ -59,8 +58,8 @@ impl Threads {
     /// Reads its comments, and says why if they are not all there.
     pub async fn add_comments(&self, cx: &RequestContext, thread: &mut Thread) -> Vec<Gap> {
         let count = thread.comment_count.div_ceil(COMMENTS_A_PAGE);
-        let calls: Vec<_> = (1..=count.min(MAX_COMMENT_PAGES)).map(|page| self.comments(cx, thread, page)).collect();
-        let pages: Vec<_> = stream::iter(calls).buffered(CALLS_AT_ONCE).collect().await;
+        let calls = (1..=count.min(MAX_COMMENT_PAGES)).map(|page| self.comments(cx, thread, page));
+        let pages: Vec<_> = few_at_once(calls).collect().await;
         let mut gaps: Vec<_> = pages.iter().filter_map(|page| page.as_ref().err().map(Gap::from)).collect();
         if count > MAX_COMMENT_PAGES {
             let most = MAX_COMMENT_PAGES * COMMENTS_A_PAGE;
@@ -95,7 +94,7 @@ impl Threads {
             };
             Ok(thread)
         });
-        stream::iter(reads.collect::<Vec<_>>()).buffered(CALLS_AT_ONCE).collect().await
+        few_at_once(reads).collect().await
     }
 
     pub(super) async fn with_first_comments(&self, cx: &RequestContext, name: &ThreadName) -> Result<Thread> {
@@ -111,9 +110,8 @@ impl Threads {
     async fn batch(&self, cx: &RequestContext, names: &[ThreadName]) -> Result<Vec<Option<Option<Thread>>>> {
         let mut batch = Batch::new("LinkedIssues", 'i', FRAGMENTS);
         for ThreadName { repo, number } in names {
-            // GraphQL's integers have 32 bits, and no thread has the number 0.
-            let number = batch.variable('k', "Int", i32::try_from(*number).unwrap_or_default());
-            batch.repository(repo.as_str(), &format!("issue: issueOrPullRequest(number: {number}) {{ ...Thread }}"));
+            let thread = batch.thread(*number, "...Thread");
+            batch.repository(repo.as_str(), &format!("issue: {thread}"));
         }
         let visibility = |found: &InRepository| Visibility::of_all(found.issue.iter().map(ThreadNode::visibility));
         let parts = batch.ask(&self.transport, cx, visibility).await?.into_iter();

@@ -13,7 +13,7 @@ mod threads;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-pub use code::{Begun, Files, Picked, Shortlist, Update, Watching};
+pub use code::{Begun, Files, Picked, Shortlist, Watching};
 pub use draft::Draft;
 use embedded::Embedded;
 use engine::Engine;

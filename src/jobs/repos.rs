@@ -7,8 +7,8 @@ use utoipa::{IntoParams, ToSchema};
 use super::paging::Pages;
 use super::{Job, Services};
 use crate::catalog::{State, WatchedRepo};
-use crate::github::{Content, Proof, Proofs};
-use crate::report::{Code, Error, Gap, Reason, Report, Result, within};
+use crate::github::{Content, Proofs};
+use crate::report::{Error, Gap, Reason, Report, Result, within};
 use crate::runtime::{RequestContext, Usage};
 
 const PAGE: usize = 1000;
@@ -107,21 +107,14 @@ impl Item {
 
     /// It tells nothing of a part that the caller may not read.
     fn of(repo: &WatchedRepo, proofs: Proofs, is_overdue: bool) -> Self {
-        let has_code = proofs.of(Content::Code) == Proof::Shown;
-        let has_threads = Content::THREADS.iter().all(|content| proofs.of(*content) != Proof::Refused);
-        let code_failure = repo.failure.as_ref().filter(|error| has_code || error.code == Code::PermissionDenied);
-        let thread_failure = repo.thread_failure.as_ref().filter(|error| repo.threads.is_none() || !error.is_outage());
-        let failure = code_failure.or(thread_failure).map(Gap::from);
-        let is_behind = is_overdue || repo.thread_failure.is_some() || (has_code && repo.behind_since.is_some());
-        let gap =
-            failure.or_else(|| is_behind.then(|| Gap::new(Reason::Stale, "its newest changes may not be indexed yet")));
+        let has_code = proofs.shows(Content::Code);
         Self {
             description: Some(repo.description().into()).filter(|text: &String| !text.is_empty()),
             commit: repo.commit.clone().filter(|_| has_code),
             files: (has_code && repo.commit.is_some()).then_some(repo.files),
-            threads: repo.threads.filter(|_| has_threads),
+            threads: repo.thread_count(proofs),
             checked_at: Timestamp::try_from(repo.facts.checked_at).and_then(|at| at.round(jiff::Unit::Second)).ok(),
-            ..Self::new(repo.full_name.clone(), repo.state(), gap)
+            ..Self::new(repo.full_name.clone(), repo.state(proofs), repo.trouble(proofs, is_overdue))
         }
     }
 }

@@ -20,7 +20,7 @@ use crate::runtime::telemetry::Metrics;
 use crate::runtime::{Cpu, Usage};
 use crate::snapshot::{Snapshots, Vectors};
 use crate::upstream::{DiskCache, Upstream};
-use crate::watch::{Background, Followers, Threads, Watcher};
+use crate::watch::Watcher;
 
 /// The part of the inbound gate that jobs which wait for a model may fill.
 const MODEL_SHARE: f64 = 0.5;
@@ -67,18 +67,15 @@ impl Services {
         let inbound = inbound.slow_share(MODEL_SHARE).batch_share(BATCH_SHARE);
         let llm = Llm::new(&settings, &upstream, &cpu)?;
         let catalog = Catalog::new(&settings, &github, snapshots, &cpu)?;
-        let background = Background::new(&settings.watch);
         let index = Index::new(&settings, &upstream, &cpu)?;
-        let threads = Threads::new(&settings.watch, &github, &index, &catalog.watched, &background, &cpu);
-        let followers = Followers { threads, vectors: vectors.clone(), index: index.clone() };
         settings.auth.keys.iter().for_each(|key| metrics.count_usage(&key.name, 0, Usage::default()));
         Ok(Arc::new(Self {
             forecast: Forecast::new(inbound, &cpu, &github, llm.as_ref()),
             audit: Audit::new(&settings.audit, &metrics)?,
             github_search: Gate::new("github_search", settings.github.max_concurrent, INNER_QUEUE, &metrics),
             memo: Memo::new(&settings.cache, &cpu),
+            watcher: Watcher::new(&settings, &github, &upstream, &catalog, &index, vectors.as_ref(), &cpu),
             index,
-            watcher: Watcher::new(&settings, &github, &upstream, &catalog, background, followers),
             catalog,
             llm,
             vectors,

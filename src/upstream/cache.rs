@@ -16,7 +16,7 @@ use crate::runtime::telemetry::Metrics;
 
 /// Bodies hold only the fields that one release reads, so another release's entries must miss. The number is raised when
 /// what an entry holds, or who may have it, changes.
-const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), " 2");
+const FORMAT: &str = concat!(env!("CARGO_PKG_VERSION"), " 3");
 /// The memory that an entry takes beyond its body.
 const OVERHEAD_BYTES: usize = 256;
 

@@ -30,7 +30,7 @@ pub use pool::{Exchange, Pool, Service, retry_after};
 pub use quota::{Allowance, Budget, Quota};
 pub use rate::{Charge, Rate};
 pub use retry::{Attempt, Failure};
-pub use status::{MAX_INLINE_BYTES, Refusal, body, quote, read_bytes, read_json, unreadable};
+pub use status::{MAX_INLINE_BYTES, Refusal, body, compute, quote, read_bytes, read_json, unreadable};
 pub use traces::Exporter;
 
 use crate::config::{Settings, SettingsError};

@@ -95,14 +95,24 @@ pub fn quote(text: &str, sent: &HeaderMap) -> String {
     format!("{:.MAX_QUOTED_CHARS$}", words.join(" "))
 }
 
-/// Runs `read` on a reply's bytes: at once if they are few, and otherwise behind the `cpu` gate.
+/// Does work on this many bytes: at once if they are few, and otherwise behind the `cpu` gate.
+pub async fn compute<T: Send + 'static>(
+    cpu: &Cpu,
+    cx: &RequestContext,
+    bytes: usize,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    if bytes <= MAX_INLINE_BYTES { Ok(work()) } else { cpu.run(cx, work).await }
+}
+
+/// The same, for reading a reply.
 pub async fn read_bytes<T: Send + 'static>(
     cpu: &Cpu,
     cx: &RequestContext,
     bytes: Bytes,
     read: impl FnOnce(&[u8]) -> T + Send + 'static,
 ) -> Result<T> {
-    if bytes.len() <= MAX_INLINE_BYTES { Ok(read(&bytes)) } else { cpu.run(cx, move || read(&bytes)).await }
+    compute(cpu, cx, bytes.len(), move || read(&bytes)).await
 }
 
 /// A successful reply's body.

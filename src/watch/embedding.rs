@@ -19,7 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 impl Inner {
     pub(super) async fn keep_embedding(self: Arc<Self>) {
-        let Some(vectors) = &self.followers.vectors else { return };
+        let Some(vectors) = &self.vectors else { return };
         let (mut changes, mut not_before) = (self.watched.changes(), HashMap::new());
         loop {
             let indexed = changes
@@ -29,11 +29,8 @@ impl Inner {
                 .map(|repo| repo.id)
                 .collect::<Vec<_>>();
             let cx = self.background.poll(PATIENCE);
-            let behind = if indexed.is_empty() {
-                Ok(indexed)
-            } else {
-                self.followers.index.unembedded(&cx, &indexed, vectors).await
-            };
+            let behind =
+                if indexed.is_empty() { Ok(indexed) } else { self.index.unembedded(&cx, &indexed, vectors).await };
             let behind = behind.unwrap_or_default();
             not_before.retain(|id, _| behind.contains(id));
             for id in &behind {
@@ -53,7 +50,7 @@ impl Inner {
 
     async fn embed(&self, repo: &WatchedRepo, vectors: &Vectors) -> Result<()> {
         let cx = self.background.first(2 * self.build_time() + MAX_TURN);
-        let Some(embedding) = self.followers.index.embed(&cx, repo.id, vectors).await? else { return Ok(()) };
+        let Some(embedding) = self.index.embed(&cx, repo.id, vectors).await? else { return Ok(()) };
         let origin = Origin::GitHub { repo: repo.readable(), commit: embedding.commit().into() };
         let snapshot = self.catalog.snapshot(&cx, &origin).await?;
         let _ = timeout(MAX_TURN, vectors.follow(&snapshot)).await;

@@ -95,7 +95,7 @@ impl Inner {
                 };
                 self.watched.change(|table| table.update(repo.id, forget_head));
             }
-            (News::Threads(number), Some(repo)) => self.followers.threads_moved(&repo, number),
+            (News::Threads(number), Some(repo)) => self.threads.moved(repo.id, number),
             (News::Access, repo) => {
                 self.github.doubt(None);
                 self.watched.change(|table| {

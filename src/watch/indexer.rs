@@ -1,4 +1,5 @@
-//! Brings each watched repository to the commit that the table has for it, a few at a time.
+//! Brings each watched repository to the commit that the table has for it, a few at a time. After a restart
+//! every repository comes again, so what is up to date should cost little.
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -7,7 +8,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::Inner;
-use super::schedule::{Lane, MAX_OUTAGE_WAIT, Schedule, is_a_pause, is_passing};
+use super::schedule::{Lane, MAX_OUTAGE_WAIT, Schedule, Task, is_a_pause, is_passing};
 use crate::catalog::{Origin, WatchedRepo};
 use crate::github::{Content, Proof};
 use crate::index::Begun;
@@ -21,7 +22,7 @@ const MAX_QUIET_FAILURES: u32 = 3;
 
 impl Inner {
     pub(super) async fn keep_indexing(self: Arc<Self>) {
-        let (watched, is_pinning) = (self.watched.clone(), self.followers.need_snapshots());
+        let (watched, is_pinning) = (self.watched.clone(), self.needs_snapshots());
         if let Err(error) = self.catalog.keep_pins(move |id| is_pinning && watched.table().get(id).is_some()).await {
             tracing::warn!(%error, "could not release the snapshots that are no longer watched");
         }
@@ -39,30 +40,30 @@ impl Inner {
             };
             let (id, result) =
                 ended.unwrap_or_else(|it| (it.id(), Err(Error::internal("index a repository", "it panicked"))));
-            let Some(task) = schedule.running.remove(&id) else { continue };
-            let is_new = task.repo.as_ref().is_some_and(|repo| schedule.is_first_try(repo));
-            let failures = schedule.note(&task, &result);
-            let wait = result.as_ref().err().filter(|error| is_a_pause(error)).and_then(|error| error.retry_after);
-            if let Some(wait) = wait.filter(|wait| *wait > MAX_OUTAGE_WAIT) {
-                self.quota_returns.send_replace(Instant::now() + wait);
+            if let Some(task) = schedule.running.remove(&id) {
+                self.after(task, result, &mut schedule);
             }
-            match (task.repo, result) {
-                (None, Ok(_)) => self.watched.change(|table| {
-                    table.gone.remove(&task.id);
-                    schedule.forget(task.id, table);
-                }),
-                (None, Err(error)) => tracing::warn!(%error, "could not delete what is kept of a repository"),
-                (Some(repo), result) => {
-                    if let Some(error) =
-                        result.err().filter(|it| !is_a_pause(it) && (!is_passing(it) || failures >= MAX_QUIET_FAILURES))
-                    {
-                        self.note_failure(&repo, error);
-                    }
-                    if is_new {
-                        self.followers.threads.heard_of(&repo);
-                    }
+        }
+    }
+
+    fn after(&self, task: Task, result: Result<bool>, schedule: &mut Schedule) {
+        if let Some(repo) = task.repo.as_ref().filter(|repo| schedule.is_first_try(repo)) {
+            self.threads.heard_of(repo);
+        }
+        let is_lasting = schedule.note(&task, &result) >= MAX_QUIET_FAILURES;
+        match (task.repo, result) {
+            (_, Err(error)) if is_a_pause(&error) => {
+                if let Some(wait) = error.retry_after.filter(|wait| *wait > MAX_OUTAGE_WAIT) {
+                    self.quota_returns.send_replace(Instant::now() + wait);
                 }
             }
+            (None, Ok(_)) => self.watched.change(|table| {
+                table.gone.remove(&task.id);
+                schedule.forget(task.id, table);
+            }),
+            (None, Err(error)) => tracing::warn!(%error, "could not delete what is kept of a repository"),
+            (Some(repo), Err(error)) if is_lasting || !is_passing(&error) => self.note_failure(&repo, error),
+            (Some(_), _) => {}
         }
     }
 
@@ -71,20 +72,18 @@ impl Inner {
         // Longer than a build, so that one which runs out of time can say so.
         let limit = 2 * self.build_time();
         let cx = if lane == Lane::First { self.background.first(limit) } else { self.background.change(limit) };
-        let Some(repo) = repo else {
-            self.catalog.unpin(id).await?;
-            return self.followers.gone(&cx, id).await.map(|()| true);
-        };
+        let Some(repo) = repo else { return self.delete(&cx, id).await.map(|()| true) };
         let commit = self.head(&cx, &repo).await?;
-        let (files, is_whole) = match self.followers.index.begin(&cx, repo.watching(&commit)).await? {
+        let (files, is_whole) = match self.index.begin(&cx, repo.watching(&commit)).await? {
             Begun::Held(files) => (files, true),
             Begun::Needed(update) => {
                 let origin = Origin::GitHub { repo: repo.readable(), commit: commit.clone() };
-                let snapshot = match self.followers.need_snapshots() {
+                let snapshot = match self.needs_snapshots() {
                     true => self.catalog.pin(&cx, repo.readable(), &repo.target, &commit).await?,
                     false => self.catalog.snapshot(&cx, &origin).await?,
                 };
-                self.followers.at_snapshot(&cx, update, &snapshot).await?;
+                self.begin_embedding(&snapshot);
+                update.finish(&cx, &snapshot).await?;
                 (
                     snapshot.entries().len(),
                     snapshot.is_listed() && !snapshot.left_out().contains_key(&EntryKind::Unavailable),
@@ -99,6 +98,21 @@ impl Inner {
         };
         self.watched.change(|table| table.update(id, note));
         Ok(is_whole)
+    }
+
+    /// Whether watched snapshots have to stay on this replica's disk.
+    fn needs_snapshots(&self) -> bool {
+        !self.index.is_shared()
+    }
+
+    /// For one that was deleted, hidden from the service or taken out of `repos`.
+    async fn delete(&self, cx: &RequestContext, id: u64) -> Result<()> {
+        self.catalog.unpin(id).await?;
+        self.threads.let_go(id).await;
+        if let Some(vectors) = &self.vectors {
+            vectors.forget(cx, id).await?;
+        }
+        self.index.remove(cx, id).await
     }
 
     async fn head(&self, cx: &RequestContext, repo: &WatchedRepo) -> Result<String> {

@@ -2,11 +2,10 @@
 //! describes it.
 //!
 //! A `poll` takes a `survey` of GitHub, or the fleet's (`shared`), and `hints` bring news sooner. Both only change the
-//! catalog's table. The `indexer` follows the table and tells the `followers`; `saved` and `status` report it.
+//! catalog's table. The `indexer`, `threads` and `embedding` bring the index to the table; `saved` and `status` report it.
 
 mod background;
 mod embedding;
-mod followers;
 mod hints;
 mod indexer;
 mod poll;
@@ -22,16 +21,18 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Once};
 use std::time::{Duration, SystemTime};
 
-pub use background::Background;
-pub use followers::Followers;
 pub use hints::{Hint, News};
-pub use threads::Threads;
 use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
+use self::background::Background;
+use self::threads::Threads;
 use crate::catalog::{Catalog, Reference, Selection, Watched};
 use crate::config::{Settings, SettingsError};
 use crate::github::GitHub;
+use crate::index::Index;
+use crate::runtime::Cpu;
+use crate::snapshot::{Snapshot, Vectors};
 use crate::upstream::Upstream;
 
 /// Clones share everything. It does nothing until it is started.
@@ -45,7 +46,9 @@ struct Inner {
     catalog: Catalog,
     watched: Watched,
     background: Background,
-    followers: Followers,
+    index: Index,
+    threads: Arc<Threads>,
+    vectors: Option<Vectors>,
     /// This replica has to poll now, whoever does for the fleet.
     must_poll: AtomicBool,
     poller: Notify,
@@ -60,17 +63,21 @@ impl Watcher {
         github: &Arc<GitHub>,
         upstream: &Upstream,
         catalog: &Catalog,
-        background: Background,
-        followers: Followers,
+        index: &Index,
+        vectors: Option<&Vectors>,
+        cpu: &Cpu,
     ) -> Self {
+        let background = Background::new(&settings.watch);
         Self(Arc::new(Inner {
             settings: settings.clone(),
             github: github.clone(),
             upstream: upstream.clone(),
             catalog: catalog.clone(),
             watched: catalog.watched.clone(),
+            index: index.clone(),
+            threads: Threads::new(&settings.watch, github, index, &catalog.watched, &background, cpu),
+            vectors: vectors.cloned(),
             background,
-            followers,
             must_poll: AtomicBool::new(false),
             poller: Notify::new(),
             quota_returns: watch::Sender::new(Instant::now()),
@@ -114,6 +121,8 @@ impl Watcher {
     pub fn renew_access(&self) {
         self.0.watched.change(|table| table.doubted_at = SystemTime::now());
         self.0.quota_returns.send_replace(Instant::now());
+        let ids: Vec<_> = self.0.watched.table().all().map(|repo| repo.id).collect();
+        ids.into_iter().for_each(|id| self.0.threads.moved(id, None));
         self.0.poll_now();
     }
 }
@@ -126,6 +135,12 @@ impl Inner {
 
     fn build_time(&self) -> Duration {
         Duration::from_secs(self.settings.snapshot.timeout_secs)
+    }
+
+    fn begin_embedding(&self, snapshot: &Arc<Snapshot>) {
+        if let Some(vectors) = &self.vectors {
+            drop(vectors.follow(snapshot));
+        }
     }
 
     async fn warm_folders(self: Arc<Self>) {
@@ -142,7 +157,7 @@ impl Inner {
             match self.catalog.open(&self.background.first(self.build_time()), &reference).await {
                 Ok((located, snapshot)) => {
                     tracing::info!(repo = located.origin.name(), "warmed");
-                    self.followers.embed(&snapshot);
+                    self.begin_embedding(&snapshot);
                 }
                 Err(error) => tracing::warn!(%error, "could not warm a repository"),
             }

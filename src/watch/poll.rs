@@ -83,7 +83,7 @@ impl Inner {
         if is_for_the_fleet {
             self.publish(name, paced(usual)).await;
             let repos: Vec<_> = self.watched.table().all().cloned().collect();
-            let moved = self.followers.find_moved_threads(&cx.within(usual.max(20 * TICK)), &repos).await;
+            let moved = self.threads.find_moved(&cx.within(usual.max(20 * TICK)), &repos).await;
             let hint = |id| Hint { news: News::Threads(None), id: Some(id), name: None };
             self.tell_all(moved.into_iter().map(hint).collect(), false).await;
         }
@@ -101,19 +101,22 @@ impl Inner {
 
     /// What is cached of a repository that has changed is asked for again, by every identity.
     pub(super) async fn learn(&self, found: Vec<Facts>, gone: &[u64]) {
-        let (mut changed, mut hidden) = (Vec::new(), Vec::new());
+        let (mut changed, mut hidden, mut regranted) = (Vec::new(), Vec::new(), Vec::new());
         self.watched.change(|table| {
-            let ids: Vec<_> = found.iter().map(|facts| facts.listed.repo.id).chain(gone.iter().copied()).collect();
+            let ids: Vec<_> = found.iter().map(Facts::id).chain(gone.iter().copied()).collect();
             let known: Vec<_> = ids.into_iter().filter_map(|id| table.get(id).cloned()).collect();
             gone.iter().for_each(|id| table.remove(*id));
             found.into_iter().for_each(|facts| table.learn(facts));
             for old in known {
                 let new = table.get(old.id);
                 hidden.extend((!old.private && new.is_none_or(|new| new.private)).then_some(old.id));
+                regranted.extend(new.filter(|new| new.proofs() != old.proofs()).map(|new| new.id));
                 changed.extend(new.is_none_or(|new| new.changes != old.changes).then_some(old));
             }
         });
         changed.iter().for_each(|repo| self.github.doubt(Some(&repo.full_name)));
+        // No thread's time tells that the service has gained or lost the right to read it.
+        regranted.into_iter().for_each(|id| self.threads.moved(id, None));
         for id in hidden {
             self.github.repos.forget(id).await;
         }

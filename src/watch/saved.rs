@@ -16,7 +16,7 @@ use super::Inner;
 use crate::catalog::{Facts, WatchedRepo};
 
 /// Raise its number when [`Saved`] or [`Facts`] changes.
-const FOLDER: &str = "watched-v1";
+const FOLDER: &str = "watched-v2";
 const MIN_REST: Duration = Duration::from_secs(1);
 
 #[derive(Default, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl Inner {
         self.watched.change(|table| {
             table.gone.extend(gone.into_iter().filter(|_| lock.is_some()));
             for (facts, doubted_at) in repos {
-                let id = facts.listed.repo.id;
+                let id = facts.id();
                 // It stays so if `repos` has dropped it meanwhile.
                 table.gone.extend(lock.as_ref().map(|_| id));
                 table.learn(facts);

@@ -17,7 +17,7 @@ use crate::github::Listed;
 use crate::upstream::Fleet;
 
 /// Raise it when [`Poll`] or [`Facts`] changes.
-const FORMAT: u8 = 1;
+const FORMAT: u8 = 2;
 const KEEP_FOR: Duration = Duration::from_secs(3600);
 
 #[derive(Serialize, Deserialize)]
@@ -70,7 +70,7 @@ impl Inner {
             let (open, closed): (Vec<_>, _) = repos.into_iter().partition(|repo| shares_private || !repo.private);
             let close = |facts: &Facts| {
                 let Facts { checked_at, proved_at, .. } = *facts;
-                Closed { id: facts.listed.repo.id, digest: digest_of(facts), checked_at, proved_at }
+                Closed { id: facts.id(), digest: digest_of(facts), checked_at, proved_at }
             };
             let open = open.iter().map(|repo| repo.facts.clone()).collect();
             let closed = closed.iter().map(|repo| close(&repo.facts)).collect();
@@ -88,8 +88,7 @@ impl Inner {
         let (mut changed, now) = (Vec::new(), SystemTime::now());
         let must_poll = {
             let table = self.watched.table();
-            let ids: HashSet<_> =
-                open.iter().map(|it| it.listed.repo.id).chain(closed.iter().map(|it| it.id)).collect();
+            let ids: HashSet<_> = open.iter().map(Facts::id).chain(closed.iter().map(|it| it.id)).collect();
             let mut must_poll = missing(&table) != theirs || table.all().any(|repo| !ids.contains(&repo.id));
             for Closed { id, digest, checked_at, proved_at } in closed {
                 match table.get(id).map(|repo| &repo.facts) {

@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Inner, Watcher};
 use crate::catalog::{State, Table};
+use crate::github::Proofs;
 
 const TICK: Duration = Duration::from_millis(250);
 const LOG_EVERY: Duration = Duration::from_secs(5);
@@ -21,7 +22,7 @@ pub struct Status {
 impl Status {
     fn of(table: &Table, quota_returns: Instant) -> Self {
         let mut counts = [0; 3];
-        table.all().for_each(|repo| counts[repo.state() as usize] += 1);
+        table.all().for_each(|repo| counts[repo.state(Proofs::PUBLIC) as usize] += 1);
         counts[State::Failed as usize] += table.never_seen().count();
         Self { counts, is_polled: table.is_polled, lacks_quota: quota_returns > Instant::now() }
     }

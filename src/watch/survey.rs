@@ -92,7 +92,7 @@ impl<'a> Survey<'a> {
     }
 
     async fn find_named(&mut self) {
-        let by_name = |facts: &Facts| (facts.listed.repo.full_name.to_lowercase(), facts.listed.repo.id);
+        let by_name = |facts: &Facts| (facts.listed.repo.full_name.to_lowercase(), facts.id());
         let mut ids: HashMap<_, _> = self.found.values().map(by_name).collect();
         let mut names: Vec<_> = self.selection.named.keys().filter(|name| !ids.contains_key(*name)).cloned().collect();
         // The quota may not last for all, so they take turns.
@@ -137,13 +137,16 @@ impl<'a> Survey<'a> {
         }
     }
 
-    fn add(&mut self, listed: Listed, is_unlisted: bool) {
+    fn add(&mut self, mut listed: Listed, is_unlisted: bool) {
         let (id, at) = (listed.repo.id, self.began);
         let old = self.known.get(&id).map(|repo| &repo.facts);
+        let features = &mut listed.features;
+        features.has_pull_requests = features.has_pull_requests.or_else(|| old?.listed.features.has_pull_requests);
+        let is_alike = |old: &&Facts| (&old.listed.repo, old.listed.features) == (&listed.repo, listed.features);
         let facts = Facts {
             named_as: old.and_then(|old| old.named_as.clone()),
             head: old.and_then(|old| old.head.clone()),
-            inspection: old.filter(|old| old.listed.repo == listed.repo).and_then(|old| old.inspection.clone()),
+            inspection: old.filter(is_alike).and_then(|old| old.inspection.clone()),
             read_at: old.map_or(at, |old| old.read_at),
             proved_at: old.map_or(SystemTime::UNIX_EPOCH, |old| old.proved_at),
             checked_at: at,
@@ -154,7 +157,7 @@ impl<'a> Survey<'a> {
     }
 
     fn has_moved(&self, facts: &Facts) -> bool {
-        let (is, old) = (&facts.listed, self.known.get(&facts.listed.repo.id));
+        let (is, old) = (&facts.listed, self.known.get(&facts.id()));
         let Some(was) = old.map(|old| &old.facts.listed) else { return true };
         let pushed_at =
             is.pushed_at.and_then(|at| SystemTime::try_from(at).ok()).filter(|pushed_at| *pushed_at <= self.began);
@@ -162,31 +165,35 @@ impl<'a> Survey<'a> {
         is_settling || (was.pushed_at, &was.default_branch) != (is.pushed_at, &is.default_branch)
     }
 
+    /// The branches that may have moved, and some of those that have gone unread for long.
+    fn branches_to_read(&self, have_all_moved: bool) -> (HashSet<u64>, HashSet<u64>) {
+        let sweep = self.github.by_quota(self.cx, SWEEP, SWEEP_WITHOUT_TOKEN);
+        let (moved, others): (Vec<_>, Vec<_>) =
+            self.found.values().partition(|it| have_all_moved || self.has_moved(it));
+        let swept = others.into_iter().filter(|facts| self.age(facts.read_at) > sweep).take(REPOS_A_CALL);
+        (moved.into_iter().map(Facts::id).collect(), swept.map(Facts::id).collect())
+    }
+
+    fn needs_its_own_proof(&self, facts: &Facts) -> bool {
+        let doubted_at = self.known.get(&facts.id()).and_then(|repo| repo.doubted_at);
+        doubted_at.is_some_and(|at| at >= facts.proved_at) || (facts.listed.repo.private && facts.inspection.is_none())
+    }
+
+    fn age(&self, time: SystemTime) -> Duration {
+        self.began.duration_since(time).unwrap_or_default()
+    }
+
     /// Reads the branches that may have moved, and proves again what the service may read of private repositories.
     async fn inspect(&mut self, have_all_moved: bool, renew_after: Duration) {
-        let (has_token, began) = (self.github.by_quota(self.cx, true, false), self.began);
-        let age = |time: SystemTime| began.duration_since(time).unwrap_or_default();
-        let sweep = if has_token { SWEEP } else { SWEEP_WITHOUT_TOKEN };
-        let is_due = |facts: &Facts| {
-            let doubted_at = self.known.get(&facts.listed.repo.id).and_then(|repo| repo.doubted_at);
-            doubted_at.is_some_and(|at| at >= facts.proved_at)
-                || (facts.listed.repo.private && facts.inspection.is_none())
-        };
-        let (mut moved, mut swept, mut new, mut proved) = (HashSet::new(), Vec::new(), Vec::new(), Vec::new());
-        for (id, facts) in &self.found {
-            if have_all_moved || self.has_moved(facts) {
-                moved.insert(*id);
-            } else if age(facts.read_at) > sweep && swept.len() < REPOS_A_CALL {
-                swept.push(*id);
-            } else if !is_due(facts) {
-                proved.extend(facts.inspection.as_ref().filter(|_| facts.listed.repo.private).map(|it| (facts, it)));
-                continue;
-            }
-            new.extend(has_token.then_some(&facts.listed));
-        }
-        let is_old = |facts: &Facts| facts.proved_at <= self.doubted_at || age(facts.proved_at) >= renew_after;
-        let is_renewing = proved.iter().any(|(facts, _)| is_old(facts));
-        let known = proved.into_iter().filter(|_| is_renewing).map(|(facts, it)| (&facts.listed, it)).collect();
+        let (has_token, (moved, swept)) = (self.github.has_token(self.cx), self.branches_to_read(have_all_moved));
+        let is_due = |it: &&Facts| moved.contains(&it.id()) || swept.contains(&it.id()) || self.needs_its_own_proof(it);
+        let (due, mut proved): (Vec<_>, Vec<_>) = self.found.values().partition(is_due);
+        proved.retain(|facts| facts.listed.repo.private);
+        let is_renewing =
+            proved.iter().any(|it| it.proved_at <= self.doubted_at || self.age(it.proved_at) >= renew_after);
+        let new = due.into_iter().filter(|_| has_token).map(|facts| &facts.listed).collect();
+        let known = proved.into_iter().filter(|_| is_renewing);
+        let known = known.filter_map(|facts| Some((&facts.listed, facts.inspection.as_ref()?))).collect();
         let mut inspected = self.github.inspector.renew(self.cx, new, known).await;
         if let Some(error) = &inspected.failure {
             tracing::debug!(%error, "could not inspect the watched repositories");
@@ -206,7 +213,7 @@ impl<'a> Survey<'a> {
                 _ => {}
             }
             if inspection.is_some() || (is_renewing && inspected.failure.is_none()) {
-                facts.proved_at = began;
+                facts.proved_at = self.began;
             }
             facts.inspection = inspection.or(facts.inspection.take());
         }

@@ -33,21 +33,20 @@ impl Inner {
         let is_settled = |repo: &&Arc<WatchedRepo>| repo.behind_since.is_none() && repo.failure.is_none();
         let settled: Vec<_> = self.watched.table().all().filter(is_settled).cloned().collect();
         let indexed = settled.iter().filter_map(|repo| Some(repo.watching(repo.commit.as_ref()?))).collect();
-        for (id, is_searchable) in self.followers.index.outdated(cx, indexed).await? {
+        for (id, is_searchable) in self.index.outdated(cx, indexed).await? {
             let note = |repo: &mut WatchedRepo| {
                 repo.changes += 1;
                 repo.commit.take_if(|_| !is_searchable);
             };
             self.watched.change(|table| table.update(id, note));
-            let repo = self.watched.table().get(id).cloned();
-            repo.iter().for_each(|repo| self.followers.threads_moved(repo, None));
+            self.threads.moved(id, None);
         }
         Ok(())
     }
 
     /// False if GitHub has not yet said what is watched.
     async fn clear_unwatched(&self, cx: &RequestContext) -> Result<bool> {
-        let (mut held, mut is_known) = (self.followers.index.repositories(cx).await?, false);
+        let (mut held, mut is_known) = (self.index.repositories(cx).await?, false);
         self.watched.change(|table| {
             is_known = table.is_polled && table.missing.values().all(|error| error.code == Code::NotFound);
             held.retain(|id| is_known && table.get(*id).is_none());

@@ -4,7 +4,7 @@ mod following;
 
 use serde_json::{Value, json};
 
-use crate::fake::github::{FakeGitHub, Fault};
+use crate::fake::github::{FakeGitHub, Fault, complaint};
 use crate::fake::threads::Thread;
 use crate::harness::{SERVICE_TOKEN, Sluice, each, eventually, shop};
 use crate::watching::{Headers, WATCHING, add, list, until_states, watch};
@@ -125,6 +125,55 @@ async fn each_kind_is_shown_only_to_an_identity_that_may_read_it() {
             assert_eq!((reply["outcome"].as_str().unwrap(), &*found.concat()), (outcome, numbers), "{token} {reply}");
             assert!(reply["detail"].as_str().unwrap().contains("needs read access"), "{reply}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_hidden_kind_that_cannot_be_read_changes_nothing() {
+    let github = shop().await;
+    github.make_private("acme/shop", &[SERVICE_TOKEN, "triage"]);
+    put(&github, "acme/shop", 2, Thread::new("pullRequests", "Coupon change", &[]));
+    put(&github, "acme/shop", 3, Thread::new("discussions", "Coupon talk", &[]));
+    github.edit("acme/shop", |repo| repo.refusals = vec![("triage", "pulls")]);
+    github.route_first(|_, call| {
+        let query = call.body["query"].as_str()?;
+        (query.starts_with("query ThreadPage") && query.contains("pullRequests(")).then(|| complaint(502, "Too heavy"))
+    });
+    let (sluice, triage) = (Sluice::start(&github, &WATCHING).await, &[("x-github-token", "triage")]);
+    until_states(&sluice, &["acme/shop indexing upstream_error"]).await;
+    eventually("it is ready for them", async || list(&sluice, triage).await["repos"][0]["state"] == "ready").await;
+    let listed = list(&sluice, triage).await["repos"][0].take();
+    assert_eq!((&listed["threads"], &listed["reason"]), (&json!(2), &Value::Null));
+    for repo in ["acme/shop", "acme/*"] {
+        let reply = ask(&sluice, triage, repo, "coupon").await;
+        assert_eq!((&reply["outcome"], each(&reply["contexts"], "url").len()), (&json!("ok"), 2), "{reply}");
+    }
+    assert_eq!(ask(&sluice, &[], "acme/*", "coupon").await["outcome"], "partial");
+}
+
+#[tokio::test]
+async fn what_is_switched_off_in_one_repository_is_hidden_by_the_next_poll() {
+    for is_private in [false, true] {
+        let github = shop().await;
+        github
+            .edit("acme/shop", |repo| repo.readers = is_private.then(|| vec![SERVICE_TOKEN.into(), "insider".into()]));
+        // No proof is renewed, and GraphQL goes on showing the issue.
+        let sluice = watch(&github, &[("github.freshness_secs", "3600")]).await;
+        for (features, count) in [
+            (vec![], 1),
+            (vec![("has_issues", false)], 0),
+            (vec![("has_issues", true)], 1),
+            (vec![("disabled", true)], 0),
+        ] {
+            github.edit("acme/shop", |repo| repo.features = features);
+            eventually("it is polled", async || list(&sluice, &[]).await["repos"][0]["threads"] == count).await;
+            for token in ["", "insider"] {
+                let question = json!({"query": "coupon", "repos": "acme/*", "sources": "issues"});
+                let reply = sluice.post_with(&[("x-github-token", token)], "/v1/retrieve", question).await;
+                assert_eq!(reply.text.contains("a cent short"), count == 1, "{token} {}", reply.text);
+            }
+        }
+        until_states(&sluice, &["acme/shop failed permission_denied"]).await;
     }
 }
 

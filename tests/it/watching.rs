@@ -180,9 +180,11 @@ async fn after_a_kill_it_goes_on_from_the_disk_even_while_github_is_down() {
     let (github, cache) = (shop().await, TempDir::new().unwrap());
     let settings = [&WATCHING[..], &[("cache.dir", cache.path().to_str().unwrap())]].concat();
     let mut first = Sluice::spawn(&github, &settings).await;
-    let is_saved =
-        |file: std::fs::DirEntry| std::fs::read_to_string(file.path()).is_ok_and(|it| it.contains("acme/shop"));
-    let files = || std::fs::read_dir(cache.path().join("watched-v1")).into_iter().flatten().flatten();
+    let is_saved = |file: std::fs::DirEntry| {
+        file.path().extension().is_none()
+            && std::fs::read_to_string(file.path()).is_ok_and(|it| it.contains("acme/shop"))
+    };
+    let files = || std::fs::read_dir(cache.path().join("watched-v2")).into_iter().flatten().flatten();
     eventually("it is saved", async || first.log().contains("watching: 1 ready") && files().any(is_saved)).await;
     first.signal("KILL").await;
     first.exit_code().await;

@@ -1,4 +1,5 @@
 //! The watched repositories that a caller may see. A hidden one changes nothing here: no count, no gap and no error.
+//! Nor does it show whether an owner is watched, so every owner's patterns take the same steps.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -39,7 +40,7 @@ impl Watched {
     /// `NotFound` if the caller may read nothing that the pattern matches.
     pub async fn covered(&self, cx: &RequestContext, pattern: &RepoPattern, content: Content) -> Result<Covered> {
         let mut visible = Visible::default();
-        if self.speaks_of(&pattern.owner) {
+        if !self.table().selection.is_empty() {
             let mut polled = self.first_poll(&cx.within(2 * MAX_PATTERN_WAIT)).await;
             visible = self.matching(cx, pattern).await?;
             if visible.repos.is_empty() && polled.is_err() {
@@ -88,9 +89,10 @@ impl Watched {
             visible.gaps.push(Gap::from(&error));
         }
         // With no token all are public, and a page that shows them would spend the hour's sixty calls.
-        if self.github.by_quota(cx, false, true) {
+        if !self.github.has_token(cx) {
             let public = self.allowed(cx, ANY_OWNER, |_| true).into_iter().filter(|repo| self.was_public(repo));
-            return Ok(Visible { repos: public.map(|repo| (repo, Proofs::PUBLIC)).collect(), ..visible });
+            visible.repos.extend(public.filter_map(|repo| repo.proofs().map(|proofs| (repo, proofs))));
+            return Ok(visible);
         }
         let mut owners = self.owners();
         if owners.iter().any(|owner| owner == ANY_OWNER) {
@@ -120,11 +122,6 @@ impl Watched {
         owners
     }
 
-    fn speaks_of(&self, owner: &str) -> bool {
-        let is_listed = self.table().selection.lists(owner);
-        is_listed || self.owners().iter().any(|it| it == owner)
-    }
-
     async fn first_poll(&self, cx: &RequestContext) -> Result<()> {
         let mut changes = self.changes();
         let polled = async { changes.wait_for(|table| table.is_polled).await.map(drop) };
@@ -134,9 +131,13 @@ impl Watched {
 
     fn none_covered(&self, cx: &RequestContext, pattern: &RepoPattern) -> Error {
         let table = self.table();
-        let mut failures =
-            [&pattern.owner, ANY_OWNER].into_iter().filter_map(|it| table.missing.get(&format!("{it}/*")));
-        failures.find(|error| error.code != Code::NotFound).cloned().unwrap_or_else(|| {
+        // An entry's own failure would tell that its owner is watched.
+        let is_insider = cx.caller.github_token.is_none() && cx.caller.may_see(&pattern.to_string(), true);
+        let own = [&pattern.owner, ANY_OWNER].into_iter().filter_map(|it| table.missing.get(&format!("{it}/*")));
+        let own = own.filter(|_| is_insider).find(|error| error.code != Code::NotFound).cloned();
+        let outage = table.missing.iter().find(|(name, error)| name.ends_with("/*") && error.is_outage());
+        let detail = "GitHub could not be asked which repositories are watched";
+        own.or_else(|| outage.map(|(_, error)| Error { detail: detail.into(), ..error.clone() })).unwrap_or_else(|| {
             Error::not_found(format!(
                 "`{pattern}` matches no repository that you may see; patterns cover watched repositories, which are \
                  those in the `repos` setting{}",
@@ -186,13 +187,14 @@ impl Watched {
                 None if outage.is_some() && self.was_public(&repo) => Some(Proofs::PUBLIC),
                 None => vouched,
                 Some((shown, _)) if !cx.caller.may_see(&shown.full_name, shown.private) => None,
-                Some((shown, _)) if !shown.private => Some(Proofs::PUBLIC),
-                Some((shown, None)) => shown.inspection.as_ref().map(|inspection| inspection.proofs),
+                Some((shown, _)) if !shown.private => Some(Proofs::PUBLIC.within(shown.features)),
+                Some((shown, None)) => shown.inspection.as_ref().map(|it| it.proofs.within(shown.features)),
                 Some((_, Some(failure))) => {
                     unproved = Some(failure.clone());
                     None
                 }
             };
+            let proofs = proofs.map(|proofs| repo.switched_on(proofs));
             // The operator has asked for it, so those who use the service's identity are told that GitHub refuses it.
             let is_worth_telling = |proofs: &Proofs| is_service || proofs.shows_anything();
             visible.repos.extend(proofs.filter(is_worth_telling).map(|proofs| (repo, proofs)));

@@ -12,14 +12,14 @@ mod table;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-pub use repo::{Facts, State, WatchedRepo};
+pub use repo::{Facts, State, ThreadProgress, WatchedRepo};
 pub use selection::Selection;
 pub use table::Table;
 use tokio::sync::watch::{Receiver, Ref, Sender};
 
 use self::sight::Sights;
 use crate::config::{Settings, SettingsError};
-use crate::github::{Content, GitHub, Link, Listed, Proof, Proofs, RepoName, Revision};
+use crate::github::{Content, GitHub, Link, Listed, Proofs, RepoName, Revision};
 use crate::report::Result;
 use crate::runtime::{Cpu, RequestContext};
 
@@ -64,13 +64,12 @@ impl Watched {
         self.table.subscribe()
     }
 
-    /// Sets a repository's `threads` or `thread_failure`. Nobody is woken if they stay as they are.
-    pub fn note_threads(&self, id: u64, note: impl FnOnce(&mut WatchedRepo)) {
+    /// Nobody is woken if they stay as they are.
+    pub fn note_threads(&self, id: u64, note: impl FnOnce(&mut [ThreadProgress; 3])) {
         self.table.send_if_modified(|table| {
-            let noted = |table: &Table| table.get(id).map(|repo| (repo.threads, repo.thread_failure.clone()));
-            let before = noted(table);
-            table.update(id, note);
-            noted(table) != before
+            let before = table.get(id).cloned();
+            table.update(id, |repo| note(&mut repo.threads));
+            table.get(id).zip(before).is_some_and(|(now, before)| now.threads != before.threads)
         });
     }
 
@@ -82,9 +81,8 @@ impl Watched {
         }
         let repo = match self.github.repos.get(cx, name).await {
             Err(error) if error.is_outage() => {
-                let repo = self.table().named(name.as_str()).cloned();
-                let repo = repo.filter(|repo| self.was_public(repo) && cx.caller.may_see(&repo.full_name, false));
-                return repo.map(|repo| Some((repo, Proofs::PUBLIC))).ok_or(error);
+                let repo = self.named_public(cx, name).ok_or(error)?;
+                return Ok(Some((repo.clone(), repo.switched_on(Proofs::PUBLIC))));
             }
             repo => repo?,
         };
@@ -93,7 +91,7 @@ impl Watched {
             true => self.github.inspector.one(cx, &Listed { repo, ..watched.facts.listed.clone() }).await?,
             false => Proofs::PUBLIC,
         };
-        Ok(Some((watched, proofs)))
+        Ok(Some((watched.clone(), watched.switched_on(proofs))))
     }
 
     /// Whether the watcher has missed a poll of it, so that the index may lack changes that nobody knows of.
@@ -104,16 +102,21 @@ impl Watched {
     /// What a link means, if the watcher knows.
     pub(super) fn revision(&self, cx: &RequestContext, link: &Link) -> Option<Revision> {
         let (repo, proofs) = self.vouched_for(cx, &link.repo)?;
-        repo.revision(&link.target, repo.facts.head.as_ref().filter(|_| proofs.of(Content::Code) == Proof::Shown)?)
+        repo.revision(&link.target, repo.facts.head.as_ref().filter(|_| proofs.shows(Content::Code))?)
     }
 
     /// What it meant last, for while GitHub cannot be asked.
     pub(super) fn last_seen_public(&self, cx: &RequestContext, link: &Link) -> Option<Revision> {
-        let repo = self.table().named(link.repo.as_str()).cloned();
-        let repo = repo.filter(|repo| self.was_public(repo) && cx.caller.may_see(&repo.full_name, false))?;
+        let repo = self.named_public(cx, &link.repo)?;
         repo.revision(&link.target, repo.commit.as_ref().or(repo.facts.head.as_ref())?)
     }
 
+    fn named_public(&self, cx: &RequestContext, name: &RepoName) -> Option<Arc<WatchedRepo>> {
+        let repo = self.table().named(name.as_str()).cloned();
+        repo.filter(|repo| self.was_public(repo) && cx.caller.may_see(&repo.full_name, false))
+    }
+
+    /// For a caller with no token of their own, while the table is fresh.
     fn vouched_for(&self, cx: &RequestContext, name: &RepoName) -> Option<(Arc<WatchedRepo>, Proofs)> {
         let table = self.table();
         let repo = table.named(name.as_str()).filter(|repo| self.is_fresh(repo, table.doubted_at))?;

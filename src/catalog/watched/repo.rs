@@ -5,7 +5,7 @@ use std::time::{Instant, SystemTime};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::github::{Content, Inspection, Listed, Proofs, Readable, Repository, Revision, Target};
+use crate::github::{Content, Inspection, Listed, Proof, Proofs, Readable, Repository, Revision, Target};
 use crate::index::Watching;
 use crate::report::{Code, Error, Gap, Reason};
 use crate::text::Masked;
@@ -19,11 +19,10 @@ pub struct WatchedRepo {
     /// The one that is indexed.
     pub commit: Option<String>,
     pub files: usize,
-    /// How many are indexed, once all are.
-    pub threads: Option<usize>,
     /// Why its code cannot be indexed.
     pub failure: Option<Error>,
-    pub thread_failure: Option<Error>,
+    /// For each kind, because each takes a permission of its own.
+    pub threads: [ThreadProgress; 3],
     /// When it came into the table.
     pub since: Instant,
     /// Counts the changes that indexing has to follow.
@@ -32,6 +31,17 @@ pub struct WatchedRepo {
     pub behind_since: Option<SystemTime>,
     /// When an event last said that it may have been hidden.
     pub doubted_at: Option<SystemTime>,
+}
+
+/// How far one kind of a repository's threads has come.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct ThreadProgress {
+    /// How many are indexed, once all are.
+    pub count: Option<usize>,
+    /// Why changes cannot be read.
+    pub change_failure: Option<Error>,
+    /// Why the reading of all of them does not get on.
+    pub sweep_failure: Option<Error>,
 }
 
 /// What GitHub has told the service's identity. Each time is that at which the call began.
@@ -62,19 +72,23 @@ pub enum State {
     Failed,
 }
 
+impl Facts {
+    pub fn id(&self) -> u64 {
+        self.listed.repo.id
+    }
+}
+
 impl WatchedRepo {
     pub fn new(facts: Facts, target: Target) -> Self {
-        let (commit, files, threads, failure, thread_failure, changes, behind_since, doubted_at) = Default::default();
-        let since = Instant::now();
+        let (commit, files, threads, failure, changes, behind_since, doubted_at) = Default::default();
         Self {
             facts,
             target,
-            since,
+            since: Instant::now(),
             commit,
             files,
             threads,
             failure,
-            thread_failure,
             changes,
             behind_since,
             doubted_at,
@@ -97,13 +111,56 @@ impl WatchedRepo {
         Watching { repo: self.id, commit: commit.into(), about, as_of: self.facts.read_at.max(self.facts.checked_at) }
     }
 
-    pub fn state(&self) -> State {
+    /// Of the parts that `proofs` show. So it is with the next two: a hidden part changes nothing.
+    pub fn state(&self, proofs: Proofs) -> State {
         // A spent quota or a failing GitHub only delays its threads.
-        match (&self.failure, self.thread_failure.as_ref().filter(|error| !error.is_outage())) {
-            (None, None) if self.commit.is_some() && self.threads.is_some() => State::Ready,
-            (None, None) => State::Indexing,
-            _ => State::Failed,
+        let has_failed = self.thread_failures(proofs).any(|(_, error)| !error.is_outage());
+        if has_failed || self.code_failure(proofs).is_some() {
+            return State::Failed;
         }
+        let is_whole = Content::ALL.into_iter().all(|content| !proofs.shows(content) || self.is_indexed(content));
+        if is_whole { State::Ready } else { State::Indexing }
+    }
+
+    /// Why it has failed, is waiting, or is behind.
+    pub fn trouble(&self, proofs: Proofs, is_overdue: bool) -> Option<Gap> {
+        let stopping = self.thread_failures(proofs).find(|(kind, error)| !self.is_indexed(*kind) || !error.is_outage());
+        let failure = self.code_failure(proofs).as_ref().or(stopping.map(|(_, error)| error)).map(Gap::from);
+        let is_behind = is_overdue
+            || self.thread_failures(proofs).next().is_some()
+            || (proofs.shows(Content::Code) && self.behind_since.is_some());
+        failure.or_else(|| is_behind.then(|| Gap::new(Reason::Stale, "its newest changes may not be indexed yet")))
+    }
+
+    /// Once all are indexed.
+    pub fn thread_count(&self, proofs: Proofs) -> Option<usize> {
+        let shown = Content::THREADS.into_iter().zip(&self.threads).filter(|(kind, _)| proofs.shows(*kind));
+        shown.map(|(_, progress)| progress.count).sum()
+    }
+
+    fn code_failure(&self, proofs: Proofs) -> Option<Error> {
+        let failure = self.failure.clone().filter(|error| match proofs.of(Content::Code) {
+            Proof::Shown => true,
+            Proof::Nothing => error.is_empty,
+            Proof::Refused => error.code == Code::PermissionDenied,
+        });
+        let refused = || Error::new(Code::PermissionDenied, format!("GitHub shows nothing of {}", self.full_name));
+        failure.or_else(|| (!proofs.shows_anything()).then(refused))
+    }
+
+    fn thread_failures(&self, proofs: Proofs) -> impl Iterator<Item = (Content, &Error)> {
+        let shown = Content::THREADS.into_iter().filter(move |kind| proofs.shows(*kind));
+        shown.filter_map(|kind| Some((kind, self.failure_of(kind)?)))
+    }
+
+    fn failure_of(&self, content: Content) -> Option<&Error> {
+        let Some(threads) = self.threads_of(content) else { return self.failure.as_ref() };
+        threads.change_failure.as_ref().or(threads.sweep_failure.as_ref())
+    }
+
+    /// `None` for code.
+    fn threads_of(&self, content: Content) -> Option<&ThreadProgress> {
+        Content::THREADS.iter().position(|kind| *kind == content).map(|kind| &self.threads[kind])
     }
 
     /// It has no commit, so a search misses nothing in it.
@@ -112,13 +169,13 @@ impl WatchedRepo {
     }
 
     pub(super) fn is_indexed(&self, content: Content) -> bool {
-        if content == Content::Code { self.commit.is_some() } else { self.threads.is_some() }
+        self.threads_of(content).map_or(self.commit.is_some(), |threads| threads.count.is_some())
     }
 
     /// What a search of the index would miss here.
     pub fn gap(&self, content: Content) -> Option<Gap> {
         let (name, is_code) = (&self.full_name, content == Content::Code);
-        let gap = match (self.is_indexed(content), if is_code { &self.failure } else { &self.thread_failure }) {
+        let gap = match (self.is_indexed(content), self.failure_of(content)) {
             (false, Some(error)) => Gap::from(error),
             (false, None) => Gap::new(Code::Indexing, format!("`{name}` is still being indexed; ask again shortly")),
             (true, Some(error)) => Gap::new(Reason::Stale, format!("{name} was read as last indexed, because {error}")),
@@ -131,8 +188,14 @@ impl WatchedRepo {
     }
 
     /// Of the service's identity.
-    pub(super) fn proofs(&self) -> Option<Proofs> {
-        if self.private { Some(self.facts.inspection.as_ref()?.proofs.of_the_fetcher()) } else { Some(Proofs::PUBLIC) }
+    pub fn proofs(&self) -> Option<Proofs> {
+        let proofs =
+            if self.private { self.facts.inspection.as_ref()?.proofs.of_the_fetcher() } else { Proofs::PUBLIC };
+        Some(self.switched_on(proofs))
+    }
+
+    pub(super) fn switched_on(&self, proofs: Proofs) -> Proofs {
+        proofs.within(self.facts.listed.features)
     }
 
     /// Since when GitHub has not been asked whether the service may read it.

@@ -9,12 +9,13 @@ use std::time::{Duration, SystemTime};
 use futures::FutureExt;
 use futures::future::{BoxFuture, Shared};
 use moka::sync::Cache;
+use tokio::sync::watch::Sender;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Table;
-use crate::github::{ANY_OWNER, GitHub, Inspection, Listed};
+use crate::github::{ANY_OWNER, Features, GitHub, Inspection, Listed};
 use crate::report::{Code, Error, Result};
-use crate::runtime::{Portion, RequestContext};
+use crate::runtime::{Caller, Portion, RequestContext};
 
 const MAX_SIGHTS: u64 = 2000;
 const FORGET_AFTER: Duration = Duration::from_secs(3600);
@@ -37,19 +38,20 @@ pub struct Sight {
 pub struct Shown {
     pub full_name: String,
     pub private: bool,
+    pub features: Features,
     pub inspection: Option<Inspection>,
     indexed: Option<Indexed>,
 }
 
 /// Whether a repository has code, and how many threads. When that changes, a part that had nothing may have something.
-type Indexed = (bool, Option<usize>);
+type Indexed = (bool, [Option<usize>; 3]);
 
 #[derive(Clone)]
 pub struct Sights {
     /// By identity and owner. The service's are under none, or what its next token sees would be kept under its last.
     slots: Cache<(Option<String>, String), Arc<Mutex<Slot>>>,
     github: Arc<GitHub>,
-    table: tokio::sync::watch::Sender<Table>,
+    table: Sender<Table>,
     freshness: Duration,
 }
 
@@ -64,7 +66,7 @@ struct Slot {
 }
 
 impl Sights {
-    pub fn new(github: &Arc<GitHub>, table: &tokio::sync::watch::Sender<Table>, freshness: Duration) -> Self {
+    pub fn new(github: &Arc<GitHub>, table: &Sender<Table>, freshness: Duration) -> Self {
         let slots = Cache::builder().eviction_policy(moka::policy::EvictionPolicy::lru());
         let slots = slots.max_capacity(MAX_SIGHTS).time_to_idle(FORGET_AFTER).build();
         Self { slots, github: github.clone(), table: table.clone(), freshness }
@@ -84,7 +86,7 @@ impl Sights {
             }
             let running = slot.renewal.clone().filter(|(began, _)| *began > doubted_at).map(|(_, renewal)| renewal);
             let patience = if slot.is_failing { Duration::ZERO } else { Portion::FirstTry.of(cx.remaining()) };
-            (running.unwrap_or_else(|| self.begin(cx, owner, &shared, &mut slot)), patience.max(MIN_PATIENCE))
+            (running.unwrap_or_else(|| self.begin(&cx.caller, owner, &shared, &mut slot)), patience.max(MIN_PATIENCE))
         };
         let is_hasty = patience >= cx.remaining();
         match timeout(patience.min(cx.remaining()), renewal).await {
@@ -102,9 +104,11 @@ impl Sights {
         sight.at.elapsed().is_ok_and(|age| age < self.freshness.min(max_age))
     }
 
-    fn begin(&self, cx: &RequestContext, owner: &str, shared: &Arc<Mutex<Slot>>, slot: &mut Slot) -> Renewal {
+    /// Its calls count in no request's `usage`: their number would tell what is watched, and how much of it is hidden.
+    fn begin(&self, caller: &Caller, owner: &str, shared: &Arc<Mutex<Slot>>, slot: &mut Slot) -> Renewal {
         let (this, owner, shared, last) = (self.clone(), owner.to_owned(), shared.clone(), slot.last.clone());
-        let (cx, at, began) = (cx.detached(RENEWAL_TIME).impatient(), SystemTime::now(), Instant::now());
+        let (cx, at, began) =
+            (RequestContext::new(caller.clone(), RENEWAL_TIME).impatient(), SystemTime::now(), Instant::now());
         let task = tokio::spawn(async move {
             let sight = this.look(&cx, &owner, last.as_deref(), at).await.map(Arc::new);
             let mut slot = lock(&shared);
@@ -137,11 +141,8 @@ impl Sights {
         sleep_until(due).await;
         let mut slot = lock(&shared);
         let is_newest = slot.renewal.is_none() && slot.last.as_ref().is_some_and(|sight| sight.at == at);
-        if is_newest
-            && self.github.by_quota(&cx, true, false)
-            && slot.used_at.elapsed() < self.freshness * ACTIVE_PERIODS
-        {
-            drop(self.begin(&RequestContext::new(cx.caller, RENEWAL_TIME), &owner, &shared, &mut slot));
+        if is_newest && self.github.has_token(&cx) && slot.used_at.elapsed() < self.freshness * ACTIVE_PERIODS {
+            drop(self.begin(&cx.caller, &owner, &shared, &mut slot));
         }
     }
 
@@ -157,24 +158,28 @@ impl Sights {
                 }
             }
             let watched = listed.iter().filter_map(|it| table.get(it.repo.id));
-            indexed.extend(watched.map(|repo| (repo.id, (repo.commit.is_some(), repo.threads))));
+            indexed.extend(
+                watched.map(|repo| (repo.id, (repo.commit.is_some(), repo.threads.each_ref().map(|it| it.count)))),
+            );
             false
         });
-        let earlier = |id: u64| {
-            last?.repos.get(&id).filter(|shown| shown.indexed.as_ref() == indexed.get(&id))?.inspection.as_ref()
+        let earlier = |Listed { repo, features, .. }: &Listed| {
+            let is_alike = |it: &&Shown| (it.indexed.as_ref(), &it.features) == (indexed.get(&repo.id), features);
+            last?.repos.get(&repo.id).filter(is_alike)?.inspection.as_ref()
         };
         let (mut new, mut known) = (Vec::new(), Vec::new());
         for repo in listed.iter().filter(|it| it.repo.private) {
-            match earlier(repo.repo.id) {
+            match earlier(repo) {
                 Some(inspection) => known.push((repo, inspection)),
                 None => new.push(repo),
             }
         }
         let mut inspected = self.github.inspector.renew(cx, new, known).await;
-        let shown = |Listed { repo, .. }| {
-            let inspection = inspected.repos.remove(&repo.id).or_else(|| earlier(repo.id).cloned());
+        let shown = |listed: Listed| {
+            let inspection = inspected.repos.remove(&listed.repo.id).or_else(|| earlier(&listed).cloned());
+            let Listed { repo, features, .. } = listed;
             let (inspection, indexed) = (inspection.filter(|_| repo.private), indexed.get(&repo.id).copied());
-            (repo.id, Shown { full_name: repo.full_name, private: repo.private, inspection, indexed })
+            (repo.id, Shown { full_name: repo.full_name, private: repo.private, features, inspection, indexed })
         };
         Ok(Sight { repos: listed.into_iter().map(shown).collect(), failure: inspected.failure, at })
     }

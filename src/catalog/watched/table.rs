@@ -82,7 +82,7 @@ impl Table {
 
     /// Adds the repository, updates it, or removes it if it is not selected. What is known from later calls stays.
     pub fn learn(&mut self, mut facts: Facts) {
-        let (id, name) = (facts.listed.repo.id, facts.listed.repo.full_name.to_lowercase());
+        let (id, name) = (facts.id(), facts.listed.repo.full_name.to_lowercase());
         // A new selection may name what a pattern covered before.
         facts.named_as =
             facts.named_as.take().into_iter().chain([name]).find(|it| self.selection.named.contains_key(it));

@@ -6,7 +6,7 @@ use super::{Commit, Commits, RestCommit};
 use crate::github::link::{Target, valid_ref};
 use crate::github::repository::{Readable, Repository, Revision};
 use crate::github::transport::{Batch, Nodes, Request};
-use crate::report::{Code, Error, Gap, Reason, Result};
+use crate::report::{Error, Gap, Reason, Result};
 use crate::runtime::RequestContext;
 
 const COMMIT: &str = "{ sha: oid date: committedDate message }";
@@ -128,14 +128,8 @@ impl Commits {
         let git_ref = batch.variable('e', "String", git_ref);
         let object = format!("object(expression: {git_ref}) {{ ...Past ... on Tag {{ target {{ ...Past }} }} }}");
         batch.repository(&repo.full_name, &object);
-        let visibility = repo.visibility();
-        let judge = move |_: &std::collections::HashMap<String, Option<InRepository>>| visibility;
-        let answer = self.transport.graphql(cx, batch.request(), judge).await?;
-        if let Some(error) = answer.errors.iter().find(|error| !error.is_not_found()) {
-            let error = error.to_error();
-            return Err(if error.code == Code::NotFound { Error::upstream(error.detail) } else { error });
-        }
-        let object = answer.data.into_values().flatten().find_map(|found| found.object);
+        let found = batch.ask_one::<InRepository>(&self.transport, cx, repo.visibility()).await?;
+        let object = found.and_then(|found| found.object);
         let object = object.map(|mut object| object.target.take().map_or(object, |target| *target));
         let Some(Object { oid: Some(commit), history, blame, file, .. }) = object else { return Ok(None) };
         let blob = file.filter(|entry| entry.mode >> 12 == 0o10).and_then(|entry| entry.object);

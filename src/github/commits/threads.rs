@@ -4,7 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Commits;
-use crate::github::repository::{Readable, Visibility};
+use crate::github::repository::{Home, Readable, Visibility};
 use crate::github::thread::{ThreadKind, ThreadName};
 use crate::github::transport::{Batch, GraphError, Nodes};
 use crate::report::{Gap, Reason, Result};
@@ -37,13 +37,6 @@ pub struct Behind {
     pub pull_request: Option<Opening>,
     /// Those that the pull request closes, and then those that the message names.
     pub issues: Vec<Opening>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Home {
-    name_with_owner: String,
-    is_private: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -95,11 +88,8 @@ impl Commits {
             let commit = format!("isPrivate commit: object(oid: {sha}) {{ ... on Commit {{ {pulls} }} }}");
             batch.repository(&repo.full_name, &commit);
             for ThreadName { repo, number } in named(names.as_slice()) {
-                // GraphQL's integers have 32 bits, and no thread has the number 0.
-                let number = batch.variable('k', "Int", i32::try_from(*number).unwrap_or_default());
-                let thread =
-                    format!("isPrivate thread: issueOrPullRequest(number: {number}) {{ ...Reported ...Proposed }}");
-                batch.repository(repo.as_str(), &thread);
+                let thread = batch.thread(*number, "...Reported ...Proposed");
+                batch.repository(repo.as_str(), &format!("isPrivate thread: {thread}"));
             }
         }
         let visibility = |found: &InRepository| {

@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::github::repos::Repos;
 use crate::github::repository::{Readable, Repository};
-use crate::github::transport::{Nodes, Request, Transport, Wire};
+use crate::github::transport::{Request, Transport, Wire};
 use crate::report::{Gap, Reason, Result};
 use crate::runtime::RequestContext;
 
 const PAGE: usize = 100;
 /// Of a list that GitHub itself does not cap.
 pub const MAX_ITEMS: usize = 1000;
-pub const PAGES_AT_ONCE: usize = 4;
+const PAGES_AT_ONCE: usize = 4;
 
 pub struct Calls {
     pub transport: Transport,
@@ -23,22 +23,6 @@ pub struct Calls {
     pub head_sha: String,
     /// Nothing that is cached is believed without asking.
     pub recheck: bool,
-}
-
-/// The first page of a GraphQL connection.
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Counted<T> {
-    pub total_count: usize,
-    #[serde(flatten)]
-    pub page: Nodes<T>,
-}
-
-impl<T> Counted<T> {
-    /// `None` if there are more, or some failed.
-    pub fn whole(&self) -> Option<&[T]> {
-        (self.page.nodes.len() == self.total_count).then_some(&self.page.nodes)
-    }
 }
 
 /// REST writes an id as a number, and GraphQL as a string.

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::{Calls, Counted, MAX_ITEMS, PagedList};
+use super::calls::{Calls, MAX_ITEMS, PagedList};
 use super::model::{CheckRun, Checks, CommitStatus, Section};
 use super::runs::{self, Run};
-use crate::github::transport::GraphError;
+use crate::github::transport::{Counted, GraphError};
 use crate::report::{Code, Gap};
 use crate::runtime::RequestContext;
 use crate::text::{Marks, Masked};

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::convert::identity;
 
-use futures::{StreamExt, stream};
+use futures::StreamExt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::calls::{Calls, PAGES_AT_ONCE, PagedList};
+use super::calls::{Calls, PagedList};
 use super::model::{Commit, CommitStats, Section};
-use crate::github::transport::Request;
+use crate::github::transport::{Request, few_at_once};
 use crate::report::{Gap, Reason};
 use crate::runtime::RequestContext;
 use crate::text::{Marks, Masked};
@@ -101,8 +101,8 @@ pub async fn add_files(cx: &RequestContext, calls: &Calls, mut commits: Section<
     };
     let most = transport.by_quota(cx, MAX_COMMITS, MAX_ANONYMOUS_DETAILS);
     let request = |commit: &Commit| Request::under(&repo, ["commits", &commit.sha]).immutable(&repo);
-    let calls: Vec<_> = commits.value.iter().take(most).map(|it| transport.json::<Details>(cx, request(it))).collect();
-    let found: Vec<_> = stream::iter(calls).buffered(PAGES_AT_ONCE).collect().await;
+    let calls = commits.value.iter().take(most).map(|it| transport.json::<Details>(cx, request(it)));
+    let found: Vec<_> = few_at_once(calls).collect().await;
     let capped = || Gap::new(Reason::NoToken, format!("without a GitHub token only {most} commits get `files`"));
     let (capped, mut failure) = ((found.len() < commits.value.len()).then(capped), None);
     for (commit, details) in commits.value.iter_mut().zip(found) {

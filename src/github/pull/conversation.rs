@@ -4,10 +4,10 @@ use std::convert::identity;
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::{Calls, Counted, Id, MAX_ITEMS, PagedList};
+use super::calls::{Calls, Id, MAX_ITEMS, PagedList};
 use super::model::{Inline, Interaction, Section};
 use crate::github::thread::Account;
-use crate::github::transport::{Nodes, Request};
+use crate::github::transport::{Counted, Nodes, Request};
 use crate::report::{Gap, Reason};
 use crate::runtime::RequestContext;
 use crate::text::content::{is_secret_path, may_be_key};

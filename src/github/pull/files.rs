@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::convert::identity;
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
 
-use super::calls::{Calls, PAGES_AT_ONCE, PagedList};
+use super::calls::{Calls, PagedList};
 use super::commits::{self, Named};
 use crate::github::repository::Readable;
-use crate::github::transport::{Batch, Request, Transport};
+use crate::github::transport::{Batch, Request, Transport, few_at_once};
 use crate::github::trees::Trees;
 use crate::report::{Code, Error, Gap, Reason, Result};
 use crate::runtime::{Portion, RequestContext};
@@ -179,9 +179,9 @@ async fn list(cx: &RequestContext, calls: &Calls, changed_files: usize) -> (Vec<
 pub async fn locate(cx: &RequestContext, calls: &Calls, places: &[(&str, &str)]) -> Result<Vec<Option<Located>>> {
     let (transport, repo) = (&calls.transport, &calls.readable(cx).await?);
     let graphql = |cx| async move {
-        let queries: Vec<_> =
-            places.chunks(PATHS_A_QUERY).map(|places| query_entries(&cx, transport, repo, places)).collect();
-        stream::iter(queries).buffered(PAGES_AT_ONCE).try_concat().await
+        few_at_once(places.chunks(PATHS_A_QUERY).map(|places| query_entries(&cx, transport, repo, places)))
+            .try_concat()
+            .await
     };
     transport.graphql_or_rest(cx, graphql, |_| list_entries(cx, transport, repo, places)).await
 }

@@ -2,13 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::calls::Counted;
 use super::checks::Rollup;
 use super::commits::ListedCommit;
 use super::conversation::Conversation;
 use super::model::Metadata;
 use crate::github::thread::{Account, Label, ThreadNode};
-use crate::github::transport::Nodes;
+use crate::github::transport::{Counted, Nodes};
 use crate::text::{Marks, Masked};
 
 #[derive(Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Aliased, Connection, ThreadFeed, add_node, connection, fields};
+use super::{Aliased, Connection, HomeId, ThreadFeed, add_node, connection, fields};
 use crate::github::Listed;
 use crate::github::thread::ThreadKind;
 use crate::github::transport::{Batch, Nodes, Part};
@@ -44,13 +44,7 @@ struct Dated {
 struct Hit {
     number: u32,
     updated_at: Timestamp,
-    repository: Home,
-}
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Home {
-    database_id: u64,
+    repository: HomeId,
 }
 
 impl ThreadFeed {
@@ -77,11 +71,9 @@ impl ThreadFeed {
             match self.ask::<Connection<Dated>>(cx, batch, &self.glances).await {
                 Ok(answers) => {
                     let answers: Vec<_> = answers.into_iter().map(glance).collect();
-                    glances.extend(
-                        answers
-                            .chunks(ThreadKind::ALL.len())
-                            .map(|kinds| kinds.iter().cloned().collect::<Result<Vec<_>>>()),
-                    );
+                    let of_each =
+                        answers.chunks(ThreadKind::ALL.len()).map(|kinds| Result::<Vec<_>>::from_iter(kinds.to_vec()));
+                    glances.extend(of_each);
                 }
                 Err(error) => {
                     glances.resize(count, Err(error));

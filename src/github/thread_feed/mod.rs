@@ -66,6 +66,13 @@ struct Aliased<T> {
     it: Option<T>,
 }
 
+/// The repository that a thread is in now.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct HomeId {
+    database_id: u64,
+}
+
 impl ThreadFeed {
     pub(super) fn new(transport: &Transport) -> Self {
         Self {
@@ -75,10 +82,6 @@ impl ThreadFeed {
             lists: Size::new(50, 100),
             glances: Size::new(33, 49),
         }
-    }
-
-    pub fn is_available(&self, cx: &RequestContext) -> bool {
-        self.transport.has_token(cx)
     }
 
     /// One result for each field. Only a refusal, or a node that is gone, fails one alone.

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::lists::{Item, Reading, first_pages};
-use super::{Aliased, Connection, ThreadFeed, WholeThread, add_node, connection, fields};
+use super::{Aliased, Connection, HomeId, ThreadFeed, WholeThread, add_node, connection, fields};
 use crate::github::Listed;
 use crate::github::thread::{ThreadKind, ThreadState};
 use crate::github::transport::Batch;
@@ -42,16 +42,10 @@ struct Node {
     #[serde(default)]
     merged: bool,
     updated_at: Timestamp,
-    repository: Home,
+    repository: HomeId,
     comments: Option<Connection<Item>>,
     reviews: Option<Connection<Item>>,
     review_threads: Option<Connection<Item>>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Home {
-    database_id: u64,
 }
 
 impl ThreadFeed {

@@ -16,11 +16,9 @@ use crate::config::Secret;
 use crate::github::repository::Visibility;
 use crate::report::{Code, Error, Result};
 use crate::runtime::{Cpu, RequestContext};
-use crate::upstream::{Attempt, Cached, Failure, Pause, Reading, Service, Upstream, secret_header};
+use crate::upstream::{Attempt, Cached, Failure, Pause, Reading, Service, Upstream, compute, secret_header};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
-/// Less than this is read in a fraction of a millisecond, which is quicker than a turn at the `cpu` gate.
-const MAX_INLINE_BYTES: usize = 64 << 10;
 /// GitHub stops a GraphQL query after ten seconds, and charges extra for it.
 pub const TOO_HEAVY: Duration = Duration::from_secs(9);
 
@@ -57,18 +55,6 @@ struct Received {
     headers: HeaderMap,
     body: Bytes,
     token: Option<Secret>,
-}
-
-impl Common {
-    /// Does work on this many bytes, off the async threads unless they are few.
-    pub async fn compute<T: Send + 'static>(
-        &self,
-        cx: &RequestContext,
-        bytes: usize,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> Result<T> {
-        if bytes <= MAX_INLINE_BYTES { Ok(work()) } else { self.cpu.run(cx, work).await }
-    }
 }
 
 impl Call {
@@ -166,7 +152,7 @@ impl Call {
 
     async fn read(&self, body: Bytes, etag: Option<&str>) -> Attempt<Reply> {
         let read = self.reader.read.clone();
-        let read = self.common.compute(&self.cx, body.len(), move || read(body)).await?;
+        let read = compute(&self.common.cpu, &self.cx, body.len(), move || read(body)).await?;
         let unreadable = || Failure::transient(Error::upstream("GitHub sent a reply that could not be read"));
         let Read { body, visibility, completeness } = read.ok_or_else(unreadable)?;
         let entry = Cached::new(body, self.request.keep_for(self.common.freshness)).with(200, etag.map(Into::into));

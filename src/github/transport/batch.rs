@@ -56,6 +56,13 @@ impl Batch {
         self.field(&format!("repository(owner: {owner}, name: {name}) {{ {selection} }}"));
     }
 
+    /// Selects a repository's issue or pull request.
+    pub fn thread(&mut self, number: u64, selection: &str) -> String {
+        // GraphQL's integers have 32 bits, and no thread has the number 0.
+        let number = self.variable('k', "Int", i32::try_from(number).unwrap_or_default());
+        format!("issueOrPullRequest(number: {number}) {{ {selection} }}")
+    }
+
     pub fn request(&self) -> Request {
         let Self { name, declared, fragments, .. } = self;
         let query = format!("query {name}({declared}) {{ {} }} {fragments}", self.fields.join(" "));
@@ -67,14 +74,27 @@ impl Batch {
         self,
         transport: &Transport,
         cx: &RequestContext,
-        visibility: fn(&T) -> Visibility,
+        visibility: impl Fn(&T) -> Visibility + Send + Sync + 'static,
     ) -> Result<Vec<Part<T>>> {
         self.send(transport, cx, self.request(), visibility).await
     }
 
+    /// For a batch of one field, which is of use only whole. `None` if it was not found.
+    pub async fn ask_one<T: Wire>(
+        self,
+        transport: &Transport,
+        cx: &RequestContext,
+        visibility: Visibility,
+    ) -> Result<Option<T>> {
+        let Some(Part { data, failure }) = self.ask(transport, cx, move |_: &T| visibility).await?.pop() else {
+            return Ok(None);
+        };
+        failure.map_or(Ok(data), |failure| Err(failure.to_error()))
+    }
+
     /// For content that its reader caches piece by piece.
     pub async fn ask_uncached<T: Wire>(self, transport: &Transport, cx: &RequestContext) -> Result<Vec<Part<T>>> {
-        self.send(transport, cx, self.request().uncached(), |_| Visibility::Private).await
+        self.send(transport, cx, self.request().uncached(), |_: &T| Visibility::Private).await
     }
 
     async fn send<T: Wire>(
@@ -82,13 +102,13 @@ impl Batch {
         transport: &Transport,
         cx: &RequestContext,
         request: Request,
-        visibility: fn(&T) -> Visibility,
+        visibility: impl Fn(&T) -> Visibility + Send + Sync + 'static,
     ) -> Result<Vec<Part<T>>> {
         if self.fields.is_empty() {
             return Ok(Vec::new());
         }
         let of_all =
-            move |data: &HashMap<String, Option<T>>| Visibility::of_all(data.values().flatten().map(visibility));
+            move |data: &HashMap<String, Option<T>>| Visibility::of_all(data.values().flatten().map(&visibility));
         let mut answer = transport.graphql(cx, request, of_all).await?;
         let parts = (0..self.fields.len()).map(|index| {
             let alias = format!("{}{index}", self.alias);

@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use bytes::Bytes;
-use futures::TryFutureExt;
+use futures::stream::{Buffered, Iter};
+use futures::{StreamExt, TryFutureExt};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -20,8 +21,10 @@ use crate::report::{Error, Result};
 use crate::runtime::gate::Wait;
 use crate::runtime::{Cpu, RequestContext};
 use crate::text::json;
-use crate::upstream::{Allowance, Cached, Failure, Key, Merger, Service, Upstream};
+use crate::upstream::{Allowance, Cached, Failure, Key, Merger, Service, Upstream, compute};
 
+/// GitHub meters server time, so one request keeps few calls going.
+const CALLS_AT_ONCE: usize = 4;
 const MAX_REDIRECTS: usize = 3;
 const MAX_BARRED: u64 = 10_000;
 /// Each access check renews it, so it only has to last for one job.
@@ -119,7 +122,7 @@ impl Transport {
         bytes: usize,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        self.0.common.compute(cx, bytes, work).await
+        compute(&self.0.common.cpu, cx, bytes, work).await
     }
 
     /// 404, 410 and 451 are `NotFound`, 409 is `Conflict` and 422 is `InvalidRequest`.
@@ -233,6 +236,11 @@ impl Transport {
         }
         url
     }
+}
+
+/// The results of a request's calls, in order. Those that are not taken from the stream are not made.
+pub fn few_at_once<F: Future>(calls: impl IntoIterator<Item = F>) -> Buffered<Iter<std::vec::IntoIter<F>>> {
+    futures::stream::iter(Vec::from_iter(calls)).buffered(CALLS_AT_ONCE)
 }
 
 async fn fetch(call: Call, mut url: Url, key: Key) -> Result<Cached> {

@@ -30,6 +30,22 @@ pub struct Nodes<T> {
     pub nodes: Vec<T>,
 }
 
+/// The first page of a connection, and how many it has in all.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Counted<T> {
+    pub total_count: usize,
+    #[serde(flatten)]
+    pub page: Nodes<T>,
+}
+
+impl<T> Counted<T> {
+    /// `None` if there are more, or some failed.
+    pub fn whole(&self) -> Option<&[T]> {
+        (self.page.nodes.len() == self.total_count).then_some(&self.page.nodes)
+    }
+}
+
 impl Transport {
     /// GraphQL brings much in one call, but needs a token, and can be down, slow or spent while REST is not. So it gets
     /// the first half of the time, and `rest` is told why it failed, if it was tried.

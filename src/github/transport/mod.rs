@@ -16,7 +16,7 @@ mod seal;
 
 pub use attempt::TOO_HEAVY;
 pub use batch::{Batch, Part};
-pub use client::{Transport, Wire};
-pub use graphql::Nodes;
+pub use client::{Transport, Wire, few_at_once};
+pub use graphql::{Counted, Nodes};
 pub use refusal::{GraphError, paused};
 pub use request::{Bucket, Completeness, RAW, Request};

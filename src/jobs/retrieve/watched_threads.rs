@@ -38,7 +38,7 @@ impl Places {
         let Some((repo, proofs)) = (if is_watching { watched.named(cx, name).await? } else { None }) else {
             return Ok(Self::on_github(&services.github.repos.get(cx, name).await?.full_name));
         };
-        if repo.threads.is_none() {
+        if repo.thread_count(proofs).is_none() {
             return Ok(Self::on_github(&repo.full_name));
         }
         let mut places = Self::default();
@@ -52,7 +52,8 @@ impl Places {
             }
         }
         let overdue = || Gap::new(Reason::Stale, "polling is behind, so recent changes may not be indexed");
-        places.gaps.extend(repo.gap(Content::Issues).or(watched.is_overdue(&repo).then(overdue)));
+        let gap = places.indexed.iter().find_map(|(_, kind)| repo.gap((*kind).into()));
+        places.gaps.extend(gap.or(watched.is_overdue(&repo).then(overdue)));
         places.replaceable.extend((proofs.of(Content::Issues) == Proof::Shown).then(|| repo.full_name.clone()));
         Ok(places)
     }

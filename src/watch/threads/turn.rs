@@ -11,6 +11,7 @@ use crate::index::{Standing, Sweep, ThreadDraft};
 use crate::report::{Code, Result};
 use crate::runtime::{Cpu, RequestContext};
 
+pub const TURN_TIME: Duration = Duration::from_secs(300);
 /// After either, others get a turn. It is also the most that a crash can lose.
 const MAX_PAGES: usize = 8;
 const MAX_TIME: Duration = Duration::from_secs(5);
@@ -33,7 +34,7 @@ pub fn settled() -> Timestamp {
     Timestamp::now() - SignedDuration::from_secs(2)
 }
 
-/// Whether [`Turn::follow`] would have anything to do. `glance` is `None` for a kind that is refused.
+/// Whether there are changes to read. `glance` is `None` for a kind that is refused.
 pub fn is_behind(standing: Option<&Standing>, glance: Option<&Glance>) -> bool {
     match (standing, glance) {
         (Some(standing), None) => !standing.is_refused,
@@ -55,16 +56,33 @@ fn is_miscounted(standing: &Standing, total: usize) -> bool {
 }
 
 impl Turn<'_> {
-    /// Reads the threads that events have named. An edited review or a deleted comment moves no time.
-    pub async fn reread(&mut self, mut numbers: &[u32]) -> Result<()> {
-        while !numbers.is_empty() {
-            numbers = &numbers[self.read_numbered(numbers).await?..];
-        }
-        Ok(())
+    /// Reads what has changed, if there is a `glance`, and the threads that events have named: an edited review or a
+    /// deleted comment moves no time.
+    pub async fn follow(mut self, glance: Option<Option<&Glance>>, mut numbers: &[u32]) -> Result<()> {
+        let read = async {
+            if let Some(glance) = glance {
+                self.read_changes(glance).await?;
+            }
+            while !numbers.is_empty() && !self.draft.standing.is_refused {
+                numbers = &numbers[self.read_numbered(numbers).await?..];
+            }
+            Ok(())
+        };
+        let result = read.await;
+        self.save().await.and(result)
     }
 
-    /// Reads what has changed since the mark.
-    pub async fn follow(&mut self, glance: Option<&Glance>) -> Result<()> {
+    /// Goes on reading every thread, and gives whether that has ended.
+    pub async fn sweep(mut self) -> Result<bool> {
+        let result = self.read_on().await.map(|()| self.draft.standing.sweep.is_none());
+        self.save().await.and(result)
+    }
+
+    async fn save(self) -> Result<()> {
+        self.draft.save(&self.cx.detached(TURN_TIME)).await
+    }
+
+    async fn read_changes(&mut self, glance: Option<&Glance>) -> Result<()> {
         let Some(glance) = glance else {
             self.draft.numbers().into_iter().for_each(|number| self.draft.delete(number));
             self.draft.standing = Standing { is_whole: true, is_refused: true, ..Standing::default() };
@@ -99,8 +117,7 @@ impl Turn<'_> {
         (self.draft.standing.sweep, self.draft.standing.swept_at) = (Some(Sweep::Beginning), Timestamp::now());
     }
 
-    /// Goes on reading every thread: for the first time, or to find what no time or event has told of.
-    pub async fn sweep(&mut self) -> Result<()> {
+    async fn read_on(&mut self) -> Result<()> {
         let mut allowance = Allowance::new();
         while let Some(sweep) = self.draft.standing.sweep.clone() {
             let after = match &sweep {

@@ -28,10 +28,12 @@ pub fn route(world: &World, call: &Call) -> Option<Response> {
 }
 
 pub fn repo_json(repo: &Repo) -> Value {
-    json!({"id": repo.id, "node_id": format!("R_{}", repo.id), "full_name": repo.name, "private": repo.readers.is_some(),
+    let mut listed = json!({"id": repo.id, "node_id": format!("R_{}", repo.id), "full_name": repo.name, "private": repo.readers.is_some(),
            "html_url": repo.url(), "description": repo.description, "fork": repo.is_fork, "archived": repo.is_archived,
            "default_branch": "main", "pushed_at": Timestamp::from_second(repo.commits.len() as i64).unwrap(),
-           "stargazers_count": repo.stars, "size": 1})
+           "stargazers_count": repo.stars, "size": 1});
+    repo.features.iter().for_each(|(name, is_on)| listed[*name] = json!(is_on));
+    listed
 }
 
 /// Newest first.

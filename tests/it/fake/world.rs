@@ -26,6 +26,8 @@ pub struct Repo {
     pub is_fork: bool,
     pub is_archived: bool,
     pub is_deleted: bool,
+    /// Fields of its listing beside the usual ones, such as `has_issues`.
+    pub features: Vec<(&'static str, bool)>,
     /// Listings skip it, as they do when their pages shift.
     pub is_unlisted: bool,
     pub refs: BTreeMap<String, String>,

@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use super::{ask, put};
 use crate::fake::github::{FakeGitHub, complaint};
 use crate::fake::threads::Thread;
-use crate::harness::{Sluice, each, eventually, shop};
+use crate::harness::{SERVICE_TOKEN, Sluice, each, eventually, shop};
 use crate::watching::webhooks::{BY_EVENTS, about_shop, deliver};
 use crate::watching::{WATCHING, add, list, until_indexed, watch};
 
@@ -43,14 +43,14 @@ async fn a_poll_brings_changes_and_an_idle_one_takes_one_call_for_an_owner() {
         until_found(&sluice, "acme/shop", "zeppelin", &["Zeppelin"]).await;
         until_found(&sluice, "acme/shop", "moor", &["Moor it"]).await;
 
-        let polls = async |count| {
+        // The first few polls may still meet the last of that work.
+        let (mut made, mut rounds) = (Vec::new(), 0..5);
+        while !((1..=3).contains(&made.len()) && made.iter().all(|query| query == idle)) {
+            assert!(rounds.next().is_some(), "{made:?}");
             github.take_calls();
-            eventually("it has polled", async || github.count("/orgs/") >= count).await;
-            queries(&github)
-        };
-        polls(2).await;
-        let made = polls(3).await;
-        assert!((2..=4).contains(&made.len()) && made.iter().all(|query| query == idle), "{made:?}");
+            eventually("it has polled", async || github.count("/orgs/") >= 2).await;
+            made = queries(&github);
+        }
     }
 }
 
@@ -58,12 +58,17 @@ async fn a_poll_brings_changes_and_an_idle_one_takes_one_call_for_an_owner() {
 async fn a_reply_is_stale_while_many_changes_are_being_read() {
     let github = shop().await;
     let sluice = watch(&github, &[]).await;
-    github.world().latency = std::time::Duration::from_millis(100);
+    github.world().heaviest_page = Some(100);
+    github.route_first(|world, call| {
+        let is_later_page = call.body["variables"]["a0"].is_string();
+        (is_later_page && world.heaviest_page.is_some()).then(|| complaint(500, "Not yet"))
+    });
     let thread = Thread { updated: Timestamp::now(), ..Thread::new("pullRequests", "Relabelled", &[]) };
-    github.edit("acme/shop", |repo| repo.threads.extend((2..700).map(|number| (number, thread.clone()))));
+    github.edit("acme/shop", |repo| repo.threads.extend((2..40).map(|number| (number, thread.clone()))));
     let is_told =
         async || ask(&sluice, &[], "acme/*", "zeppelin").await.to_string().contains("changes are still being");
     eventually("it is stale", is_told).await;
+    github.world().heaviest_page = None;
     eventually("it is fresh", async || ask(&sluice, &[], "acme/*", "zeppelin").await["outcome"] == "no_hit").await;
 }
 
@@ -100,6 +105,31 @@ async fn a_sweep_finds_edits_deletions_and_transfers() {
     put(&github, "acme/store", 1, moved);
     until_found(&sluice, "acme/shop", "zeppelin k6 k60", &["Case k5"]).await;
     until_found(&sluice, "acme/store", "k60", &["Case k60"]).await;
+}
+
+#[tokio::test]
+async fn threads_are_stale_while_their_sweep_keeps_failing() {
+    let github = shop().await;
+    let sluice = watch(&github, &[&BY_EVENTS[..], &[("watch.sweep_secs", "1")]].concat()).await;
+    for (heaviest_page, field, value) in [(Some(0), "reason", "stale"), (None, "outcome", "ok")] {
+        github.world().heaviest_page = heaviest_page;
+        for repo in ["acme/shop", "acme/*"] {
+            eventually(value, async || ask(&sluice, &[], repo, "coupon").await[field] == value).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_permission_that_the_service_gains_is_used_though_no_thread_has_moved() {
+    let github = shop().await;
+    // So many that the owner is searched, and empty, so that the test builds nothing.
+    (0..34).for_each(|n| github.edit(&format!("acme/r{n}"), |_| ()));
+    github.make_private("acme/shop", &[SERVICE_TOKEN]);
+    github.edit("acme/shop", |repo| repo.refusals = vec![(SERVICE_TOKEN, "discussions")]);
+    put(&github, "acme/shop", 2, Thread::new("discussions", "Zeppelin", &[]));
+    let sluice = watch(&github, &[("github.freshness_secs", "2")]).await;
+    github.edit("acme/shop", |repo| repo.refusals.clear());
+    until_found(&sluice, "acme/*", "zeppelin", &["Zeppelin"]).await;
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Headers, add, list, watch};
-use crate::fake::github::FakeGitHub;
+use crate::fake::github::{FakeGitHub, Fault};
 use crate::harness::{SERVICE_TOKEN, Sluice, each, eventually, shop};
 
 const INSIDER: Headers = &[("x-github-token", "insider")];
@@ -21,6 +21,10 @@ async fn with_vault() -> FakeGitHub {
 
 async fn names(sluice: &Sluice, headers: Headers<'_>) -> String {
     each(&list(sluice, headers).await["repos"], "repo").join(" ")
+}
+
+fn calls_by(github: &FakeGitHub, token: &str) -> usize {
+    github.world().calls.iter().filter(|call| call.token.as_deref() == Some(token)).count()
 }
 
 #[tokio::test]
@@ -51,6 +55,31 @@ async fn an_outsider_gets_the_reply_that_there_would_be_without_the_hidden_ones(
 }
 
 #[tokio::test]
+async fn an_outsider_cannot_tell_whether_an_owner_is_watched() {
+    let github = shop().await;
+    ["rival/deal", "shut/deal"].iter().for_each(|name| drop(add(&github, name)));
+    github.make_private("rival/deal", &[SERVICE_TOKEN]);
+    github.route(|_, call| {
+        let is_refused = call.path == "/orgs/shut/repos" && call.token.as_deref() == Some(SERVICE_TOKEN);
+        is_refused.then(|| crate::fake::github::complaint(403, "Resource not accessible"))
+    });
+    let mut seen = Vec::new();
+    for repos in ["acme/*", "acme/*,rival/*,shut/*"] {
+        let (sluice, mut replies) = (watch(&github, &[("auth.allowed_repos", ""), ("repos", repos)]).await, Vec::new());
+        for caller in [&[], OUTSIDER, &[("x-github-token", "bad")]] {
+            for repo in ["rival/*", "shut/*"] {
+                let reply = sluice.post_with(caller, "/v1/grep", json!({"repo": repo, "pattern": "coupon"})).await;
+                replies.push(json!([reply.status, reply.body["detail"]]));
+            }
+        }
+        assert_eq!(list(&sluice, &[("x-github-token", "another")]).await["usage"]["github_calls"], 0);
+        seen.push(replies);
+    }
+    assert_eq!(seen[0], seen[1]);
+    assert_eq!(Vec::from_iter(seen[0].iter().map(|reply| &reply[0])), [404, 404, 404, 404, 401, 401]);
+}
+
+#[tokio::test]
 async fn being_listed_is_no_right_to_content() {
     let sluice = watch(&with_vault().await, &[]).await;
     assert_eq!(names(&sluice, &[("x-github-token", "only-metadata")]).await, "acme/shop");
@@ -67,13 +96,14 @@ async fn being_listed_is_no_right_to_content() {
 async fn a_token_is_checked_in_the_background_and_loses_what_github_takes_away() {
     let github = with_vault().await;
     let sluice = watch(&github, &[("github.freshness_secs", "2")]).await;
-    assert_eq!(list(&sluice, INSIDER).await["usage"]["github_calls"], 2);
+    assert_eq!(names(&sluice, INSIDER).await, "acme/shop acme/vault");
     let listings =
         || github.world().calls.iter().filter(|it| it.token.as_deref() == Some("insider") && it.body.is_null()).count();
     eventually("it is renewed with no request", async || listings() >= 2).await;
 
     github.edit("acme/vault", |repo| repo.refusals.push(("insider", "code")));
-    eventually("the code is hidden", async || list(&sluice, INSIDER).await["repos"][1]["commit"].is_null()).await;
+    let is_hidden = async || list(&sluice, INSIDER).await["repos"][1].get("commit") == Some(&Value::Null);
+    eventually("the code is hidden", is_hidden).await;
     github.make_private("acme/vault", &[SERVICE_TOKEN]);
     eventually("all of it is hidden", async || names(&sluice, INSIDER).await == "acme/shop").await;
 }
@@ -97,7 +127,7 @@ async fn a_permission_that_the_service_loses_takes_the_code_away() {
     let read = async || sluice.post("/v1/file", json!({"repo": "acme/vault", "path": "a.py"})).await;
     assert!(read().await.text.contains("coupon"));
     github.edit("acme/vault", |repo| repo.refusals.push((SERVICE_TOKEN, "code")));
-    github.fail("/repos/acme/vault/", usize::MAX, crate::fake::github::Fault::Status(403));
+    github.fail("/repos/acme/vault/", usize::MAX, Fault::Status(403));
     eventually("it is refused", async || read().await.body["code"] == "permission_denied").await;
     super::until_states(&sluice, &["acme/shop ready", "acme/vault failed permission_denied"]).await;
 }
@@ -126,7 +156,7 @@ async fn a_permission_is_lost_at_once_though_other_owners_fill_the_call() {
         github.make_private(&name, &[SERVICE_TOKEN, "insider"]);
     }
     // So that the test builds nothing.
-    github.fail("/repos/", usize::MAX, crate::fake::github::Fault::Hang);
+    github.fail("/repos/", usize::MAX, Fault::Hang);
     let settings = [("repos", "*"), ("watch.poll_secs", "3600"), ("github.freshness_secs", "0")];
     let sluice = Sluice::start(&github, &settings).await;
     eventually("they are listed", async || sluice.metric("sluice_watched_repos{state=\"indexing\"}").await > 0.0).await;
@@ -138,7 +168,11 @@ async fn a_permission_is_lost_at_once_though_other_owners_fill_the_call() {
     refuse(&[]);
     assert!(names(&sluice, INSIDER).await.starts_with("acme/a acme/b big/"));
     // While threads are still being indexed, each repository that got its own is proved afresh.
-    let calls = async || list(&sluice, INSIDER).await["usage"]["github_calls"].take();
+    let calls = async || {
+        github.take_calls();
+        list(&sluice, INSIDER).await;
+        calls_by(&github, "insider")
+    };
     eventually("two pages and one proof are all that it takes", async || calls().await == 3).await;
 }
 
