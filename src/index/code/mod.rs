@@ -12,4 +12,4 @@ mod vectors;
 pub use files::Files;
 pub use note::Watching;
 pub use ranking::{Picked, Shortlist};
-pub use update::{Begun, Update};
+pub use update::Begun;
