@@ -27,7 +27,6 @@ use crate::runtime::{Portion, RequestContext};
 
 /// A part of a long analysis is of use, so it is let in if there is time for this many batches.
 const MAX_FORECAST_BATCHES: usize = 8;
-
 const USUAL_CONCURRENCY: usize = 10;
 /// Of one job's batches, beyond those that the model can have in flight. More would only hold their prompts in memory.
 const MAX_WAITING_BATCHES: usize = 100;
