@@ -1,10 +1,12 @@
 //! An outside reranker, in the protocol of Text Embeddings Inference or of Cohere.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures::future::try_join_all;
 use http::Method;
 use http::header::AUTHORIZATION;
+use moka::sync::Cache;
 use serde::Deserialize;
 use serde_json::json;
 use url::Url;
@@ -22,11 +24,14 @@ const TEI_TEXTS: usize = 32;
 const COHERE_TEXTS: usize = 100;
 /// The query shares the window with each text, so it may take only this part of a text's length.
 const QUERY_PART: usize = 4;
+/// One caller's unusual text can bring a refusal, and should not shorten everybody's for good.
+const FORGET_LIMITS_AFTER: Duration = Duration::from_secs(600);
 
 #[derive(Clone)]
 pub struct Reranker {
     pub settings: Arc<RerankSettings>,
-    learnt: Arc<Mutex<Terms>>,
+    first: Terms,
+    learnt: Cache<(), Terms>,
     headers: Headers,
     pool: Pool,
     cpu: Cpu,
@@ -89,15 +94,16 @@ impl Reranker {
                 .map_err(|bad| SettingsError::value("rerank.api_key", bad))?;
         }
         let texts = if settings.provider == Some(RerankProvider::Cohere) { COHERE_TEXTS } else { TEI_TEXTS };
-        let learnt = Arc::new(Mutex::new(Terms { url, limits: Limits::of(texts) }));
+        let first = Terms { url, limits: Limits::of(texts) };
+        let learnt = Cache::builder().time_to_live(FORGET_LIMITS_AFTER).build();
         let (settings, pool) = (Arc::new(settings.clone()), upstream.pool.clone());
-        Ok(Some(Self { settings, learnt, headers, pool, cpu: cpu.clone() }))
+        Ok(Some(Self { settings, first, learnt, headers, pool, cpu: cpu.clone() }))
     }
 
     /// How well each text answers the query, from 0 to 1, in the texts' order.
     pub async fn scores(&self, cx: &RequestContext, query: &Masked, texts: &[Masked]) -> Result<Vec<f32>> {
         let query = &Masked::new(query.without_masks());
-        let (mut terms, mut has_changed) = (self.learnt.lock().expect("no holder panics").clone(), false);
+        let (mut terms, mut has_changed) = (self.learnt.get(&()).unwrap_or_else(|| self.first.clone()), false);
         // Each change halves a limit or leaves the first address, so this ends.
         let mut scores = loop {
             let calls =
@@ -109,7 +115,7 @@ impl Reranker {
             }
         };
         if has_changed {
-            *self.learnt.lock().expect("no holder panics") = terms;
+            self.learnt.insert((), terms);
         }
         // Some servers give a model's raw logits.
         if scores.iter().any(|score| !(0.0..=1.0).contains(score)) {

@@ -153,5 +153,5 @@ fn unread(failure: &GraphError, is_here: bool) -> Option<Gap> {
         true => "GitHub refused some pull requests or issues; the token needs read access to Pull requests and Issues",
         false => "some pull requests or issues could not be read",
     };
-    Some(Gap { detail: detail.into(), ..Gap::from(&failure.to_error()) })
+    Some(Gap::from(&failure.to_error()).reworded(detail))
 }

@@ -236,5 +236,5 @@ impl Pull {
 
 /// GitHub's own words could name a repository that the caller may not see.
 fn closes_unread(error: Error) -> Gap {
-    Gap { detail: "the issues that it closes could not all be read".into(), ..Gap::from(&error) }
+    Gap::from(&error).reworded("the issues that it closes could not all be read")
 }

@@ -89,7 +89,7 @@ pub async fn newest(cx: &RequestContext, calls: &Calls, runs: Vec<Run>) -> (Vec<
     let workflows = listed.into_iter().filter_map(|run| Some((run.check_suite_id?, run.workflow_id))).collect();
     let detail = "a run that another replaced may still count: their workflows could not be read, which needs read \
         access to Actions";
-    (keep_newest(runs, &workflows), gap.map(|gap| Gap { detail: detail.into(), ..gap }))
+    (keep_newest(runs, &workflows), gap.map(|gap| gap.reworded(detail)))
 }
 
 /// `workflows` has the workflow of each suite. Ids rise, and a run that waits has not started.

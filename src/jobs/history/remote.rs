@@ -49,7 +49,7 @@ pub(super) async fn find(services: &Services, cx: &RequestContext, link: &Link, 
         _ if commits.is_empty() => return Err(perhaps_moved(missing_path(&repo.full_name, &path))),
         (lines, _) => {
             // With a token, GraphQL may have failed only because there is no such file.
-            if lines.is_some() && github.by_quota(cx, true, false) {
+            if lines.is_some() && github.has_token(cx) {
                 text_of(found.read(services, cx).await.map_err(perhaps_moved)?, &path)?;
             }
             let is_full = commits.len() == MAX_LISTED;

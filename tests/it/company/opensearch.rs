@@ -86,12 +86,12 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
         state.spoilt += usize::from(fault.is_some());
         fault
     };
-    let has_one_writer = async || {
+    let has_one_writer = || {
         let state = proxy.state.lock().unwrap();
         state.fault == Some(Fault::GrantClaims) && state.files == 2
     };
-    if path.contains("_bulk") {
-        eventually("the other replica writes too", async || !has_one_writer().await).await;
+    while path.contains("_bulk") && has_one_writer() {
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
     }
     match fault {
         Some(Fault::Status(status)) => return StatusCode::from_u16(status).unwrap().into_response(),
