@@ -1,7 +1,7 @@
 //! The terms under which text is indexed and searched. Files and questions go through the same steps.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::sync::Mutex;
 
 use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
@@ -10,7 +10,7 @@ use super::forms::{is_attached, plain};
 
 /// Longer words are hashes or encoded data.
 const MAX_WORD_BYTES: usize = 80;
-/// Stemming is slow and words repeat, so each thread remembers this many.
+/// Stemming is slow and words repeat, so this many are remembered.
 const REMEMBERED_WORDS: usize = 20_000;
 /// The usual endings of nouns, adjectives and verbs in the Germanic, Romance and Slavic languages and in Turkish.
 const ENDINGS: &str = "a e i o u y n t x é ée ę ą ů en er es em et ar or ir as os ão ões al aux ais ado ada ido ida \
@@ -95,16 +95,17 @@ pub fn with_other_endings(word: &str) -> BTreeSet<String> {
 
 /// Appends the terms of `text` to `terms`, each followed by a space. An identifier gives itself and then its parts.
 pub fn append(text: &str, terms: &mut String) {
-    thread_local!(static KNOWN: RefCell<Known> = RefCell::default());
-    KNOWN.with_borrow_mut(|known| {
-        for (_, word) in words(&plain(text)) {
-            if word.starts_with(is_cjk) {
-                append_cjk(word, terms);
-            } else if word.len() <= MAX_WORD_BYTES {
-                append_word(word, known, terms);
-            }
+    // One for each call that runs at once. There are many more threads than that.
+    static IDLE: Mutex<Vec<Known>> = Mutex::new(Vec::new());
+    let mut known = IDLE.lock().expect("no holder panics").pop().unwrap_or_default();
+    for (_, word) in words(&plain(text)) {
+        if word.starts_with(is_cjk) {
+            append_cjk(word, terms);
+        } else if word.len() <= MAX_WORD_BYTES {
+            append_word(word, &mut known, terms);
         }
-    });
+    }
+    IDLE.lock().expect("no holder panics").push(known);
 }
 
 /// The terms of `text`, each followed by a space.
