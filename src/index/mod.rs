@@ -31,7 +31,7 @@ use crate::snapshot;
 use crate::upstream::Upstream;
 
 /// Raise it with any change to what a document or a generation holds.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 
 #[derive(Clone)]
 pub struct Index {

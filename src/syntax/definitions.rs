@@ -48,6 +48,8 @@ pub struct Definition {
     pub name_byte: u32,
     /// The bytes of its signature.
     pub head: Range<u32>,
+    /// The grammar failed here, and only the shape of its first line tells of it.
+    pub is_recovered: bool,
 }
 
 /// A definition as its finder sees it, in bytes.
@@ -60,6 +62,7 @@ pub struct Found {
     pub head: Range<usize>,
     pub receiver: Option<Range<usize>>,
     pub is_declaration: bool,
+    pub is_recovered: bool,
 }
 
 impl Kind {
@@ -80,9 +83,17 @@ impl std::fmt::Display for Kind {
     }
 }
 
+impl Definition {
+    /// Rust's `mod name;` only points at another file.
+    pub fn is_pointer(&self) -> bool {
+        self.kind == Kind::Module && self.end_line == self.start_line
+    }
+}
+
 impl Found {
     pub fn new(name: Range<usize>, kind: Kind, head: Range<usize>) -> Self {
-        Self { name, kind, bytes: head.clone(), lead: head.start, head, receiver: None, is_declaration: false }
+        let (bytes, lead) = (head.clone(), head.start);
+        Self { name, kind, bytes, lead, head, receiver: None, is_declaration: false, is_recovered: false }
     }
 }
 
@@ -100,6 +111,10 @@ pub fn nest(mut all: Vec<Found>, lines: &Lines) -> (Vec<Definition>, Vec<Definit
     for found in all {
         let Some(own_name) = name(found.name.clone()) else { continue };
         while open.pop_if(|(_, end)| *end <= found.bytes.start).is_some() {}
+        // It stands at the margin, so a function that seems to hold it has lost its end.
+        if found.is_recovered {
+            open.truncate(open.iter().take_while(|(at, _)| !definitions[*at].kind.is_callable()).count());
+        }
         let parent = open.last().map(|(index, _)| *index);
         let is_member =
             parent.is_some_and(|at| definitions[at].kind.is_type() || definitions[at].kind == Kind::Constant);
@@ -119,6 +134,7 @@ pub fn nest(mut all: Vec<Found>, lines: &Lines) -> (Vec<Definition>, Vec<Definit
             receiver: found.receiver.and_then(name),
             name_byte: found.name.start as u32,
             head: found.head.start as u32..found.head.end as u32,
+            is_recovered: found.is_recovered,
         };
         if found.is_declaration {
             declarations.push(definition);

@@ -53,6 +53,12 @@ impl<'a> Lines<'a> {
         self.starts.partition_point(|start| *start <= byte) - 1
     }
 
+    /// The lines that hold some bytes, or the one on which an empty range lies.
+    pub fn covering(&self, bytes: &Range<usize>) -> Range<usize> {
+        let end = (self.holding(bytes.end.saturating_sub(1).max(bytes.start)) + 1).min(self.count());
+        self.holding(bytes.start).min(end.saturating_sub(1))..end
+    }
+
     /// Without blank lines at either end.
     pub fn trimmed(&self, mut lines: Range<usize>) -> Range<usize> {
         while !lines.is_empty() && self.is_blank(lines.start) {

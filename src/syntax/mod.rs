@@ -1,5 +1,7 @@
 //! Pure functions on the structure of files: definitions, references, chunks, diffs and manifests.
 
+#[cfg(test)]
+mod any_text;
 pub mod chunk;
 mod definitions;
 pub mod diff;
@@ -7,6 +9,7 @@ mod grammar;
 mod imports;
 mod lines;
 pub mod manifests;
+mod misread;
 pub mod navigate;
 mod nodes;
 mod parse;

@@ -1,39 +1,35 @@
 //! SQL's definitions, comments and strings. They are read from its tokens, which the dialects share. No one grammar
 //! reads their statements, least of all their procedures.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 use super::definitions::{Found, Kind};
 
 const MAX_PARAMETER_BYTES: usize = 4000;
 
-static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?xism)
+/// With the bytes at which comments and strings start and end.
+pub fn read(text: &str) -> (Vec<Found>, Vec<u32>) {
+    let tokens = regex!(
+        r#"(?xism)
         (?<prose> --[^\n]* | /\*.*?(?:\*/|\z) | '(?:[^'\\]|\\[^']|\\'\w|\\)*(?:'|\z) | ^\#\ [^\n]* )
       | (?<quote> \$\w*\$ )
       | (?<end> ; | ^(?:go|/)[\ \r]*$ )
       | (?-u:\b)create\s+(?:[\w=@`%]+\s+){0,4}?
         (?<what> table|view|type|domain|function|procedure|proc|aggregate|macro|schema|package|index|trigger|sequence )\s+
         (?:body\s+|concurrently\s+)?(?:if\s+not\s+exists\s+)?
-        (?:["`\[@]?(?<schema>\w+)["`\]@]?\.){0,2}["`\[]?(?<name>\w+)["`\]]?"#;
-    Regex::new(pattern).expect("a valid pattern")
-});
-
-/// With the bytes at which comments and strings start and end.
-pub fn read(text: &str) -> (Vec<Found>, Vec<u32>) {
+        (?:["`\[@]?(?<schema>\w+)["`\]@]?\.){0,2}["`\[]?(?<name>\w+)["`\]]?"#
+    );
     let (mut found, mut edges) = (Vec::<Found>::new(), Vec::new());
     // The statement that has not ended, and the quote that opened its body.
     let (mut is_open, mut quote) = (false, None);
-    for token in TOKEN.find_iter(text) {
+    for token in tokens.find_iter(text) {
         match token.as_str().as_bytes() {
             [b'-' | b'\'' | b'#', ..] | [b'/', b'*', ..] => edges.extend([token.start() as u32, token.end() as u32]),
             [b'$', ..] if quote == Some(token.as_str()) => quote = None,
             [b'$', ..] => quote = quote.or(Some(token.as_str()).filter(|_| opens_body(&text[..token.start()]))),
             _ if quote.is_some() => {}
             [b'c' | b'C', ..] => {
-                let created = TOKEN.captures_at(text, token.start()).and_then(|it| definition(text, &it));
+                let created = tokens.captures_at(text, token.start()).and_then(|it| definition(text, &it));
                 is_open = created.is_some();
                 found.extend(created);
             }

@@ -1,6 +1,6 @@
 //! What a file defines, imports and refers to. It depends on path and text alone, so it is found once and stored.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use serde::{Deserialize, Serialize};
 use tree_sitter::Tree;
@@ -10,8 +10,8 @@ use super::grammar::{Grammar, is_sql, language};
 use super::lines::Lines;
 use super::parse::{markup, parse_until};
 use super::uses::{self, Use};
-use super::{Import, sql, walk, words};
-use crate::report::{Error, Result};
+use super::{Import, misread, sql, walk, words};
+use crate::report::{Error, Gap, Reason, Result};
 use crate::text::language::Family;
 
 const MAX_SIGNATURE_BYTES: usize = 1000;
@@ -26,6 +26,8 @@ pub struct Structure {
     /// Fields, the members of enums and C's prototypes. They enclose nothing, and their parents are in `definitions`.
     pub declarations: Vec<Definition>,
     pub imports: Vec<Import>,
+    /// The lines, in order, on which the grammar failed so that a definition may be missing or cut short.
+    pub misread: Vec<RangeInclusive<u32>>,
     /// The bytes at which a comment or string starts and ends, by turns. Every word outside them is a reference, so
     /// these stand for all references in a tenth of the space that a list would take.
     pub(super) edges: Vec<u32>,
@@ -57,8 +59,20 @@ impl Structure {
         }
         edges.sort_unstable();
         let guessed = unread.into_iter().flat_map(|bytes| words::by_keywords(&lines, bytes));
-        found.extend(guessed.filter(|it| is_code(&edges, it.name.start)));
-        Some(Self { is_parsed: true, imports, edges, ..Self::new(found, &lines) })
+        let errors = misread::errors(tree);
+        let recovered = errors.iter().flat_map(|bytes| words::at_margin(&lines, bytes));
+        // In C, `struct stat` opens a variable or a function as often as a type.
+        let recovered =
+            recovered.filter(|it| !(grammar.is_c() && it.kind.is_type())).map(|it| Found { is_recovered: true, ..it });
+        found.extend(guessed.chain(recovered).filter(|it| is_code(&edges, it.name.start)));
+        let structure = Self { is_parsed: true, imports, edges, ..Self::new(found, &lines) };
+        let misread = errors.iter().filter_map(|error| {
+            let numbers = lines.covering(error);
+            let (first, last) = (numbers.start as u32 + 1, numbers.end as u32);
+            (!structure.around(first).any(|it| misread::is_confined_to(it, error, [first, last])))
+                .then_some(first..=last)
+        });
+        Some(Self { misread: misread.collect(), ..structure })
     }
 
     pub fn by_words(text: &str) -> Self {
@@ -75,7 +89,7 @@ impl Structure {
     pub fn pack(&self) -> Vec<u8> {
         let mut last = 0;
         let steps = Vec::from_iter(self.edges.iter().map(|edge| edge - std::mem::replace(&mut last, *edge)));
-        let fields = (self.is_parsed, &self.definitions, &self.declarations, &self.imports, steps);
+        let fields = (self.is_parsed, &self.definitions, &self.declarations, &self.imports, &self.misread, steps);
         postcard::to_stdvec(&fields).expect("a structure is plain data")
     }
 
@@ -88,6 +102,21 @@ impl Structure {
             last = *edge;
         }
         Ok(structure)
+    }
+
+    pub fn is_misread(&self, lines: RangeInclusive<u32>) -> bool {
+        let next = self.misread.get(self.misread.partition_point(|it| it.end() < lines.start()));
+        next.is_some_and(|it| it.start() <= lines.end())
+    }
+
+    /// Why the definitions on these lines may not be all, or not exact.
+    pub fn doubt(&self, lines: RangeInclusive<u32>) -> Option<Gap> {
+        let (reason, cause) = match self.is_parsed {
+            false => (Reason::NoGrammar, "the file was not parsed, and was read by words"),
+            true if self.is_misread(lines) => (Reason::Incomplete, "the file's grammar failed on some lines"),
+            true => return None,
+        };
+        Some(Gap::new(reason, format!("{cause}, so a definition may be missed or cut short")))
     }
 
     /// Definitions, and then declarations.

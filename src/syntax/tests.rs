@@ -107,6 +107,23 @@ fn each_language_gives_its_definitions() {
 }
 
 #[test]
+fn what_a_grammar_fails_on_is_recovered_or_marked() {
+    for (path, text) in [
+        ("a.ts", "function open() {\n  if (a) {\n}\n\nexport const lost = make(1)\n"),
+        ("a.c", "int open(void) {\n  if (a) {\n}\n\nint lost(void) {\n}\n"),
+        ("a.py", "def open():\n    f(\n\nlost = 1\n"),
+        ("a.go", "package a\nfunc open() {\n\tif a {\n}\n\nvar lost = 1\n"),
+    ] {
+        let structure = Structure::unpack(&Structure::of(path, text, true).pack()).unwrap();
+        let line = text.lines().position(|line| line.contains("lost")).unwrap() as u32 + 1;
+        let is_found = structure.definitions.iter().any(|it| it.name == "lost");
+        assert!(is_found && structure.doubt(line..=line).is_some(), "{path}: {structure:?}");
+    }
+    let confined = Structure::of("a.js", "function f() {\n  a = = 1;\n}\n", true);
+    assert_eq!((confined.definitions.len(), confined.misread), (1, vec![]));
+}
+
+#[test]
 fn macros_and_conditions_do_not_derail_c() {
     for text in [
         "class SHOP_API Till : public Device { int total() const { return 1; } };",
@@ -184,6 +201,14 @@ fn without_a_grammar_a_changed_line_belongs_to_the_definition_above_it() {
         let symbols = diff::symbols_by_words(&text.replace('V', "1"), &text.replace('V', "2"));
         let names = Vec::from_iter(symbols.changed.iter().map(|symbol| symbol.name.as_str()));
         assert_eq!((names, symbols.added.len(), symbols.removed.len()), (vec!["pay"], 0, 0), "{text}");
+    }
+}
+
+#[test]
+fn a_wide_character_after_a_brace_does_not_crash_the_shells_scanner() {
+    for range in ["{§}", "{1§}", "{1..§}", "{1..2§}"] {
+        let text = format!("go() {{ :; }}\necho {}\n", range.replace('§', "\u{10fffd}"));
+        assert_eq!(outline("a.sh", &text), "Function go 1/1-1");
     }
 }
 

@@ -86,12 +86,12 @@ impl Walk<'_> {
 
     /// Most nodes lie in short expressions and plain strings, and a look at their text is far quicker than a walk.
     fn may_hold_more(&self, node: Node, part: Part) -> bool {
-        let mut bytes = self.text.as_bytes().get(node.byte_range()).unwrap_or_default().iter();
+        let bytes = || self.text.as_bytes().get(node.byte_range()).unwrap_or_default();
         match part {
             Part::Expression | Part::Call => {
-                bytes.any(|byte| matches!(byte, b'\n' | b'"' | b'\'' | b'`' | b'/' | b'%' | b'~' | b'{'))
+                bytes().iter().any(|byte| matches!(byte, b'\n' | b'"' | b'\'' | b'`' | b'/' | b'%' | b'~' | b'{'))
             }
-            Part::Prose => bytes.any(|byte| matches!(byte, b'$' | b'{' | b'\\')),
+            Part::Prose => memchr::memchr3(b'$', b'{', b'\\', bytes()).is_some(),
             _ => true,
         }
     }

@@ -1,9 +1,8 @@
 //! Definitions where no grammar reads the text, found by words and indentation.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use super::definitions::{Found, Kind};
 use super::lines::Lines;
@@ -13,27 +12,18 @@ const MAX_NESTING: usize = 12;
 const MAX_LINE_BYTES: usize = 300;
 const STATEMENTS: [&str; 9] = ["if", "for", "foreach", "while", "switch", "when", "catch", "return", "function"];
 
-/// How most languages open a definition.
-static KEYWORD: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x-u)^(?:[a-z@]+(?:\(\w+\))?\ +){0,4}?
-        (?:(fn|func|fun|def|defn-?|defp|defmacro|defun|[fF]unction|sub|proc|subroutine|rpc)\ +
-            (?:\((?:\w+\ +)?\*?(\w+)\)\ +|<[\w\ ,:]+>\ +)?
-          |(?:enum\ )?(?:class|struct|enum|interface|trait|object|protocol|module|defmodule|type|message|contract)\ +)
-        (?:(\w+)[.:])*([A-Za-z_]\w*(?:-\w+)*)";
-    Regex::new(pattern).expect("a valid pattern")
-});
-
-/// Where no keyword opens one: `int pay(cart) {` at any depth, and `pay = `, `pay <- ` or `pay :: ` at the margin.
-static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?x-u)^\s*(?:[\w<>\[\]?*,]+\ +)*([A-Za-z_][\w-]*)\([\w\s<>\[\]{}?*,.:=&]*\)[\w\s]*\{\s*$
-        |^(?:[a-z]+\ +){0,3}([A-Za-z_][\w.]*)(?::\ [\w<>?]+)?\s*(?:=|<-|::)";
-    Regex::new(pattern).expect("a valid pattern")
-});
-
 /// For part of a file that its grammar could not read.
 pub fn by_keywords(lines: &Lines, bytes: Range<usize>) -> Vec<Found> {
-    let last = lines.holding(bytes.end.saturating_sub(1));
-    by_indentation(lines, lines.holding(bytes.start)..last + 1, keyword)
+    by_indentation(lines, lines.covering(&bytes), keyword)
+}
+
+/// What opens at the margin, where the grammar failed. Further in, a statement can have the shape of a definition.
+pub fn at_margin(lines: &Lines, bytes: &Range<usize>) -> Vec<Found> {
+    let opening = |line: &str| {
+        let found = Some(line).filter(|line| !line.starts_with([' ', '\t'])).and_then(|it| keyword(it).or(shape(it)));
+        found.filter(|(name, ..)| !line[name.end..].starts_with("::"))
+    };
+    by_indentation(lines, lines.covering(bytes), opening)
 }
 
 pub fn by_shapes(lines: &Lines) -> Vec<Found> {
@@ -44,15 +34,28 @@ pub fn by_shapes(lines: &Lines) -> Vec<Found> {
 type Opening = (Range<usize>, Kind, Option<Range<usize>>);
 
 pub fn keyword(line: &str) -> Option<Opening> {
+    // How most languages open a definition.
+    let opening = regex!(
+        r"(?x-u)^(?:[a-z@]+(?:\(\w+\))?\ +){0,4}?
+        (?:(fn|func|fun|def|defn-?|defp|defmacro|defun|[fF]unction|sub|proc|subroutine|rpc)\ +
+            (?:\((?:\w+\ +)?\*?(\w+)\)\ +|<[\w\ ,:]+>\ +)?
+          |(?:enum\ )?(?:class|struct|enum|interface|trait|object|protocol|module|defmodule|type|message|contract)\ +)
+        (?:(\w+)[.:])*([A-Za-z_]\w*(?:-\w+)*)"
+    );
     let indent = line.len() - line.trim_start().len();
-    let found = KEYWORD.captures(&line[indent..line.floor_char_boundary(indent + MAX_LINE_BYTES)])?;
+    let found = opening.captures(&line[indent..line.floor_char_boundary(indent + MAX_LINE_BYTES)])?;
     let bytes = |group| found.get(group).map(|it| indent + it.start()..indent + it.end());
     let kind = if found.get(1).is_some() { Kind::Function } else { Kind::Class };
     Some((bytes(4)?, kind, bytes(2).or(bytes(3))))
 }
 
 fn shape(line: &str) -> Option<Opening> {
-    let found = SHAPE.captures(Some(line).filter(|line| line.len() <= MAX_LINE_BYTES)?)?;
+    // Where no keyword opens one: `int pay(cart) {` at any depth, and `pay = `, `pay <- ` or `pay :: ` at the margin.
+    let opening = regex!(
+        r"(?x-u)^\s*(?:[\w<>\[\]?*,]+\ +)*([A-Za-z_][\w-]*)\([\w\s<>\[\]{}?*,.:=&]*\)[\w\s]*\{\s*$
+        |^(?:[a-z]+\ +){0,3}([A-Za-z_][\w.]*)(?::\ [\w<>?]+)?\s*(?:=|<-|::)"
+    );
+    let found = opening.captures(Some(line).filter(|line| line.len() <= MAX_LINE_BYTES)?)?;
     let (name, kind) = found.get(1).map_or((found.get(2), Kind::Constant), |name| (Some(name), Kind::Function));
     name.filter(|name| !STATEMENTS.contains(&name.as_str())).map(|name| (name.range(), kind, None))
 }

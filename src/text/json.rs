@@ -1,8 +1,6 @@
 //! JSON that somebody else wrote: what it may cost to read, and what to say when it is wrong.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 use serde::de::DeserializeOwned;
 
 use super::Masked;
@@ -47,24 +45,20 @@ pub fn check_density(text: &[u8], max_growth: usize) -> Result<(), JsonError> {
 
 /// serde's message in the words of JSON instead of Rust's, with whatever it quotes cut short.
 pub fn complaint(error: &impl ToString) -> String {
-    static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)^((?:unknown \w+|invalid \w+: string) [`"])(.*)([`"], (?:expected|there are) .*)$"#)
-            .expect("a valid pattern")
-    });
-    static RUST_WORDS: LazyLock<Regex> = LazyLock::new(|| {
-        let types = r"u(?:8|16|32|64|size)|i(?:32|64)|f(?:32|64)|a sequence|a map|(?:struct|enum) \w+|string or map";
-        Regex::new(&format!(r"expected ({types})\b|\b(sequence|map|floating point|unit value|variant)( `|,)"))
-            .expect("a valid pattern")
-    });
+    let rust_words = regex!(
+        r"(?x) expected\ (u(?:8|16|32|64|size)|i(?:32|64)|f(?:32|64)|a\ sequence|a\ map|(?:struct|enum)\ \w+|string\ or\ map)\b
+          | \b(sequence|map|floating\ point|unit\ value|variant)(\ `|,)"
+    );
     let in_json_words = |message: &str| {
         let reword = |found: &Captures| match (found.get(1), found.get(2)) {
             (Some(expected), _) => format!("expected {}", json_word(expected.as_str())),
             (_, given) => format!("{}{}", json_word(given.map_or("", |given| given.as_str())), &found[3]),
         };
-        RUST_WORDS.replace_all(message, reword).into_owned()
+        rust_words.replace_all(message, reword).into_owned()
     };
     let message = Masked::new(error.to_string());
-    let Some(parts) = QUOTED.captures(&message) else { return in_json_words(&message) };
+    let quoted = regex!(r#"(?s)^((?:unknown \w+|invalid \w+: string) [`"])(.*)([`"], (?:expected|there are) .*)$"#);
+    let Some(parts) = quoted.captures(&message) else { return in_json_words(&message) };
     let cut = if parts[2].chars().nth(MAX_QUOTED_CHARS).is_some() { "…" } else { "" };
     format!("{}{:.MAX_QUOTED_CHARS$}{cut}{}", in_json_words(&parts[1]), &parts[2], in_json_words(&parts[3]))
 }

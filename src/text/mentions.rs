@@ -1,27 +1,7 @@
 //! The issues that a text refers to, read as GitHub reads them: nothing in code or in a comment counts.
 
-use std::sync::LazyLock;
-
 use pulldown_cmark::{Event, Tag, TagEnd};
-use regex::Regex;
-
-/// Markup whose content is no reference. Of a link only the address counts: its text is often another project's `#12`.
-/// What is never closed runs to the end, as in a browser, which also keeps the search linear.
-static HIDDEN_HTML: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?is)<!--.*?(?:-->|\z)|<code\b.*?(?:</code>|\z)|<pre\b.*?(?:</pre>|\z)|<a\s[^<>]*?href=["']([^"'<>]*).*?(?:</a>|\z)|<[^<>\s][^<>]*>"#;
-    Regex::new(pattern).expect("a valid pattern")
-});
-
-static REFERENCE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r"(?ix-u)
-        (?<closes> \b (?: close[sd]? | fix(?:e[sd])? | resolve[sd]? ) :? [\x20\t]+ )?
-        (?: https?:// (?:www\.)? (?<host>[\w.:-]+) / (?<linked>[\w-]+/[\w.-]+) / (?:issues|pull) /
-          | (?<named>[\w-]+/[\w.-]+) \#
-          | \# | \bGH-
-        ) (?<number>[1-9]\d{0,8}) \b
-      | https?://[!-~]+";
-    Regex::new(pattern).expect("a valid pattern")
-});
+use regex::regex;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Mention {
@@ -34,6 +14,15 @@ pub struct Mention {
 
 /// `host` is where this GitHub's pages are. Links to any other host are passed over.
 pub fn mentions(markdown: &str, host: &str) -> Vec<Mention> {
+    let reference = regex!(
+        r"(?ix-u)
+        (?<closes> \b (?: close[sd]? | fix(?:e[sd])? | resolve[sd]? ) :? [\x20\t]+ )?
+        (?: https?:// (?:www\.)? (?<host>[\w.:-]+) / (?<linked>[\w-]+/[\w.-]+) / (?:issues|pull) /
+          | (?<named>[\w-]+/[\w.-]+) \#
+          | \# | \bGH-
+        ) (?<number>[1-9]\d{0,8}) \b
+      | https?://[!-~]+"
+    );
     let prose = prose(markdown);
     let mention = |found: regex::Captures| {
         let number = found.name("number")?.as_str().parse().ok()?;
@@ -43,7 +32,7 @@ pub fn mentions(markdown: &str, host: &str) -> Vec<Mention> {
         let repo = found.name("linked").or(found.name("named")).map(|repo| repo.as_str().to_owned());
         (!continues_a_word && !elsewhere).then(|| Mention { repo, number, closes: found.name("closes").is_some() })
     };
-    REFERENCE.captures_iter(&prose).filter_map(mention).collect()
+    reference.captures_iter(&prose).filter_map(mention).collect()
 }
 
 fn prose(markdown: &str) -> String {
@@ -65,7 +54,12 @@ fn prose(markdown: &str) -> String {
             _ => prose.push('\n'),
         }
     }
-    HIDDEN_HTML.replace_all(&prose, " $1 ").into_owned()
+    // Markup whose content is no reference. Of a link only the address counts: its text is often another project's `#12`.
+    // What is never closed runs to the end, as in a browser, which also keeps the search linear.
+    let hidden_html = regex!(
+        r#"(?is)<!--.*?(?:-->|\z)|<code\b.*?(?:</code>|\z)|<pre\b.*?(?:</pre>|\z)|<a\s[^<>]*?href=["']([^"'<>]*).*?(?:</a>|\z)|<[^<>\s][^<>]*>"#
+    );
+    hidden_html.replace_all(&prose, " $1 ").into_owned()
 }
 
 #[cfg(test)]

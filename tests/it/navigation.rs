@@ -79,6 +79,25 @@ async fn a_language_with_no_grammar_goes_by_words_and_says_so() {
 }
 
 #[tokio::test]
+async fn a_definition_that_a_syntax_error_hides_is_recovered_and_the_reply_says_so() {
+    let broken = "function open() {\n  if (ready) {\n}\n\nexport const lost = make(1)\n";
+    let (_github, sluice) = serving(&[("a.ts", broken), ("b.ts", "export function whole() {}\n")]).await;
+    let reply = symbol(&sluice, "lost").await;
+    assert_eq!(json!([reply["reason"], reply["definitions"][0]["start_line"]]), json!(["incomplete", 5]));
+    assert_eq!(symbol(&sluice, "whole").await["outcome"], "ok");
+    let outline = sluice.post("/v1/outline", json!({"repo": "acme/shop", "path": "a.ts"})).await.ok();
+    assert!(outline["reason"] == "incomplete" && names(&outline).contains(&"lost"), "{outline}");
+}
+
+#[tokio::test]
+async fn a_name_that_is_passed_on_under_another_says_which() {
+    let index = "export { pay as settle } from './cart'\n";
+    let (_github, sluice) = serving(&[("cart.ts", "export function pay() {}\n"), ("index.ts", index)]).await;
+    let reply = symbol(&sluice, "pay").await;
+    assert!(reply["reason"] == "incomplete" && reply["detail"].as_str().unwrap().contains("`settle`"), "{reply}");
+}
+
+#[tokio::test]
 async fn an_outline_that_cannot_hold_everything_keeps_what_is_used_most() {
     let filler = |prefix: &str| (0..60).map(|n| format!("def {prefix}_{n}(a, b):\n    pass\n")).collect::<String>();
     let files = [("a_test.py", filler("test")), ("b.py", filler("spare")), ("shop/cart.py", CART.into())];

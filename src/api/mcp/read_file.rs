@@ -11,8 +11,6 @@ use crate::report::{Error, Result};
 use crate::syntax::navigate::{Symbol, outlined};
 use crate::syntax::{Definition, Structure};
 
-const BY_WORDS: &str = "this file was not parsed, so the definition was found by words and may go on";
-
 pub const TOOL: Tool = Tool {
     name: "read_file",
     description: "Read a file, a range of its lines, or one function or class by `symbol`. A source file that is too \
@@ -55,8 +53,8 @@ fn write(mut page: Page, reply: &Reply, symbol: Option<&Symbol>, has_range: bool
         if found.is_empty() {
             return Err(symbol.missing_in(path, &structure));
         }
-        if !structure.is_parsed {
-            page.remark(BY_WORDS);
+        if let Some(doubt) = found.iter().find_map(|it| structure.doubt(it.start_line..=it.end_line)) {
+            page.remark(&doubt.detail);
         }
         let is_inside = |line| found.iter().any(|it| (it.comment_line..=it.end_line).contains(&line));
         lines.retain(|(number, _)| is_inside(number + 1 - first));

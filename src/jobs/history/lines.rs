@@ -53,8 +53,7 @@ impl Wanted {
                 if named.is_empty() {
                     return Err(symbol.missing_in(path, &structure));
                 }
-                let detail = "the file was not parsed, so the definition was found by words and may go on";
-                let doubt = (!structure.is_parsed).then(|| Gap::new(Reason::NoGrammar, detail));
+                let doubt = named.iter().find_map(|it| structure.doubt(it.start_line..=it.end_line));
                 Ok((joined(named.iter().map(|it| [it.comment_line, it.end_line])), doubt))
             }
         }

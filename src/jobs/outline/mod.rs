@@ -12,7 +12,6 @@ use utoipa::ToSchema;
 
 use crate::jobs::memo::Stop;
 use crate::jobs::read::{clean_path, missing_path};
-use crate::jobs::symbol::by_words;
 use crate::jobs::{Cost, Job, Services};
 use crate::report::{Gap, Reason, Report, Result, within};
 use crate::runtime::RequestContext;
@@ -134,7 +133,7 @@ impl Outline {
     }
 
     fn reply(&self, picker: &Picker, omitted: usize) -> Reply {
-        let (files, unparsed) = picker.files();
+        let files = picker.files();
         let advice = "the least used definitions did not fit; outline a deeper `path`, or raise `max_tokens`";
         let cut = (omitted > 0).then(|| Gap::new(Reason::MaxTokens, advice));
         let is_empty = files.is_empty() && omitted == 0;
@@ -145,7 +144,7 @@ impl Outline {
             Report { detail, ..Report::found(!is_empty) }.with(cut.or(unknown)).with(self.empty.report.gaps.clone());
         let filter = Filter::new(&[format!("/{}", self.path)], &[]).unwrap_or_default();
         let unsearched = self.snapshot.unsearched(&filter, "").in_repo(&self.empty.repo);
-        let report = unsearched.add_to(by_words(&unparsed).add_to(report));
+        let report = unsearched.add_to(picker.doubts().add_to(report));
         Reply { report, files, omitted, ..self.empty.clone() }
     }
 

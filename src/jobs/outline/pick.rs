@@ -3,8 +3,9 @@
 use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::reply::{FileOutline, Symbol};
+use crate::jobs::symbol::doubts;
 use crate::report::Result;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, Unsearched};
 use crate::syntax::Structure;
 use crate::syntax::navigate::{File, Place, outlined};
 use crate::text::tokens;
@@ -83,12 +84,19 @@ impl<'a> Picker<'a> {
         self.taken.len()
     }
 
-    /// In path order; and the files that were read by words.
-    pub fn files(&self) -> (Vec<FileOutline>, Vec<File<'a>>) {
+    /// In path order.
+    pub fn files(&self) -> Vec<FileOutline> {
         let outline =
             |it: &Picked| FileOutline { path: it.file.path.into(), symbols: it.symbols.values().cloned().collect() };
-        let outlines = self.files.values().filter(|it| !it.symbols.is_empty()).map(outline);
-        (outlines.collect(), self.files.values().filter(|it| !it.structure.is_parsed).map(|it| it.file).collect())
+        self.files.values().filter(|it| !it.symbols.is_empty()).map(outline).collect()
+    }
+
+    /// Of the files that it has read.
+    pub fn doubts(&self) -> Unsearched {
+        let files = |is_one: fn(&Structure) -> bool| {
+            Vec::from_iter(self.files.values().filter(|it| is_one(&it.structure)).map(|it| it.file))
+        };
+        doubts(&files(|it| !it.is_parsed), &files(|it| !it.misread.is_empty()))
     }
 
     fn open(&mut self, number: usize) -> Result<&mut Picked<'a>> {

@@ -98,6 +98,10 @@ async fn touched(
                 }));
             }
             (Content::Unread(_) | Content::Withheld, _) => gaps.push(unknown(Reason::NoContent)),
+            (_, Some(Reason::Incomplete)) => {
+                all.push((path, analysis.symbols.clone()));
+                gaps.push((path, Gap::new(Reason::Incomplete, "its grammar failed on changed lines")));
+            }
             (_, Some(reason)) => gaps.push(unknown(reason)),
             _ => all.push((path, analysis.symbols.clone())),
         }

@@ -4,7 +4,7 @@ mod in_company;
 mod reply;
 
 use in_company::Asked;
-pub use reply::{Definition, Reference, Reply, Start, by_words};
+pub use reply::{Definition, Reference, Reply, Start, doubts};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -120,9 +120,22 @@ impl Reply {
             [] => format!("no definition of `{symbol}` was found; comments, strings, docs and data are not read here"),
             similar => format!("no definition of `{symbol}` was found, but there is `{}`", similar.join("`, `")),
         });
+        let is_default = definitions.iter().any(|it| it.signature.starts_with("export default "));
+        let detail =
+            detail.or(is_default.then(|| "it is a default export, which a file may import by any name".into()));
         let report = Report { detail, ..Report::found(total + total_definitions > 0) };
-        let unparsed = places.by_words.iter().map(|number| Ok(source(*number)?.0)).collect::<Result<Vec<_>>>()?;
-        let (report, unrelated) = (by_words(&unparsed).add_to(report), places.unrelated);
+        let aliases = Vec::from_iter(places.passed_on_as.iter().map(String::as_str)).join("` and `");
+        let renamed = (!aliases.is_empty()).then(|| {
+            Gap::new(
+                Reason::Incomplete,
+                format!("it is also offered as `{aliases}`; ask for that to see its other uses"),
+            )
+        });
+        let files = |numbers: &[usize]| numbers.iter().map(|it| Ok(source(*it)?.0)).collect::<Result<Vec<_>>>();
+        let (report, unrelated) = (
+            doubts(&files(&places.by_words)?, &files(&places.misread)?).add_to(report.with(renamed)),
+            places.unrelated,
+        );
         let (coverage, next_cursor, usage) = Default::default();
         Ok(Self { report, coverage, definitions, references, total, total_definitions, unrelated, next_cursor, usage })
     }
@@ -188,16 +201,18 @@ impl Reference {
     }
 }
 
-/// What to say of files that were not parsed. Most repositories have generated ones, which nobody asks about.
-pub fn by_words(files: &[File]) -> Unsearched {
+/// What to say of files that were not parsed, or not in full. Most repositories have generated ones, which nobody asks about.
+pub fn doubts(unparsed: &[File], misread: &[File]) -> Unsearched {
     let paths = |is_generated: bool, has_grammar: Option<bool>| {
         let is_one = move |it: &&File| has_grammar.is_none_or(|has| has == syntax::is_parsed(it.path));
-        files.iter().filter(is_one).filter(move |it| (it.role == Role::Generated) == is_generated).map(|it| it.path)
+        unparsed.iter().filter(is_one).filter(move |it| (it.role == Role::Generated) == is_generated).map(|it| it.path)
     };
     let state = "read by words, so definitions may be missed and strings taken for code";
-    let gaps: [Option<Gap>; 2] = [
+    let in_part = "parsed only in part, so a definition may be missed or cut short";
+    let gaps = [
         gap(Reason::NoGrammar, state, "the language has no grammar here", paths(false, Some(false))),
         gap(Code::TooLarge.into(), state, "over the limits on parsing", paths(false, Some(true))),
+        gap(Reason::Incomplete, in_part, "the grammar failed on some lines", misread.iter().map(|it| it.path)),
     ];
     let minor = gap(Reason::NoGrammar, state, "generated code is not parsed", paths(true, None));
     Unsearched { gaps: gaps.into_iter().flatten().collect(), minor: minor.into_iter().collect() }

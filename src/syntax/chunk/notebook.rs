@@ -1,16 +1,11 @@
 //! The cells of a Jupyter notebook, without their outputs and pictures.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 use serde::Deserialize;
 
 use crate::text::{Masked, json};
 
 const MAX_ENDING_BYTES: usize = 16;
-
-static PICTURE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r";base64,[A-Za-z0-9+/=]{100,}").expect("a valid pattern"));
 
 pub struct Cell {
     /// The name of a file in the cell's language.
@@ -49,6 +44,7 @@ pub fn cells(text: &str) -> Option<Vec<Cell>> {
     let notebook: Notebook = json::parse(text.as_bytes()).ok()?;
     let ending = notebook.metadata["language_info"]["file_extension"].as_str();
     let ending = ending.filter(|ending| ending.len() <= MAX_ENDING_BYTES).unwrap_or(".py");
+    let picture = regex!(r";base64,[A-Za-z0-9+/=]{100,}");
     let written = notebook.cells.into_iter().chain(notebook.worksheets.into_iter().flat_map(|sheet| sheet.cells));
     let cells = written.map(|cell| {
         let source = match cell.source {
@@ -57,7 +53,7 @@ pub fn cells(text: &str) -> Option<Vec<Cell>> {
             None => String::new(),
         };
         let like = format!("cell{}", if cell.cell_type == "code" { ending } else { ".md" });
-        Cell { like, source: Masked::new(PICTURE.replace_all(&source, ";base64,")) }
+        Cell { like, source: Masked::new(picture.replace_all(&source, ";base64,")) }
     });
     Some(cells.collect())
 }

@@ -34,8 +34,7 @@ pub fn outline(path: &str, lines: &Lines, structure: &Structure) -> Vec<Unit> {
 }
 
 fn definitions(structure: &Structure) -> Vec<Unit> {
-    // Rust's `mod name;` only points at another file.
-    let definitions = structure.definitions.iter().filter(|it| it.kind != Kind::Module || it.end_line > it.start_line);
+    let definitions = structure.definitions.iter().filter(|it| !it.is_pointer() && !it.is_recovered);
     let units = definitions.map(|it| Unit {
         name: it.name.clone(),
         kind: Some(it.kind),

@@ -1,7 +1,7 @@
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::syntax::any_text::{ENDINGS, code, seeded};
 
 fn chunked(path: &str, text: &str) -> Chunked {
     chunk(path, text, &Structure::of(path, text, true), true)
@@ -64,25 +64,11 @@ fn a_notebook_too_dense_to_read_is_plain_text() {
     assert!(cells.is_none() && chunks.len() > 100);
 }
 
-fn any_text() -> impl Strategy<Value = String> {
-    let fragments = "\n|\n\n|\r\n|\r|    |{|}|(|)|/*|*/|// a\n|# T\n|===\n|```\n|\"|é|请求|end\n|class A |def f():\n|fn f() {\n\
-        |function f() {|func f() {\n|int f() {|@a\n|x = 1;|module M\n|<?php |<script>|</script>|create table t|API |'|def f do\n";
-    let fragment = prop_oneof![
-        12 => prop::sample::select(fragments.split('|').collect::<Vec<_>>()).prop_map(String::from),
-        2 => ".{0,20}",
-        1 => ("[a-zé ]{1,9}\n?", 1..600_usize).prop_map(|(piece, times)| piece.repeat(times)),
-    ];
-    prop::collection::vec(fragment, 0..60).prop_map(|fragments| fragments.concat())
-}
-
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+    #![proptest_config(seeded(256))]
 
     #[test]
-    fn chunks_cover_the_file_and_cite_their_true_lines(
-        text in any_text(),
-        ending in "rs|py|js|ts|go|java|c|cpp|cs|rb|php|kt|swift|scala|dart|ex|sh|sql|tf|proto|vue|lua|md|rst|ipynb|json",
-    ) {
+    fn chunks_cover_the_file_and_cite_their_true_lines(text in code(60), ending in ENDINGS) {
         let lines: Vec<_> = text.split('\n').collect();
         let mut covered = 0;
         for Chunk { span, .. } in chunked(&format!("a.{ending}"), &text).chunks {

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -24,6 +25,7 @@ pub struct Analysis {
     pub symbols: Symbols,
     pub imports: Imports,
     /// Why code that has a grammar was not analysed: `too_large`, `deadline_exceeded`, `no_content` or `max_tokens`.
+    /// With `incomplete`, the grammar failed on changed lines, and `symbols` may miss some.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schema(value_type = Option<String>)]
     pub analysis_skipped: Option<Reason>,
@@ -105,8 +107,16 @@ pub fn analyse(change: &Change, texts: [&str; 2], edits: &[Edit], stop: &dyn Fn(
         return skip(if stop() { Code::DeadlineExceeded } else { Code::TooLarge }.into());
     };
     let imports = Imports { added: missing(&new.imports, &old.imports), removed: missing(&old.imports, &new.imports) };
-    let analysis =
-        Analysis { symbols: symbols(&old, &new), imports, modules: new.imports.clone(), ..Analysis::default() };
+    let is_misread =
+        |side: &Outline, lines: &Range<usize>| side.structure.is_misread(lines.start as u32 + 1..=lines.end as u32);
+    let is_unsure = edits.iter().any(|edit| is_misread(&old, &edit.old) || is_misread(&new, &edit.new));
+    let analysis = Analysis {
+        symbols: symbols(&old, &new),
+        imports,
+        analysis_skipped: is_unsure.then_some(Reason::Incomplete),
+        modules: new.imports.clone(),
+        ..Analysis::default()
+    };
     ([old, new], analysis.categorised())
 }
 
@@ -124,10 +134,10 @@ fn missing(names: &[String], others: &[String]) -> Vec<String> {
 fn symbols(old: &Outline, new: &Outline) -> Symbols {
     let [old, new] = [old, new].map(|outline| {
         let symbol = |it: &syntax::Definition| {
-            let parent = it.receiver.clone().or_else(|| outline.parent(it).map(|parent| parent.name.clone()));
+            let parent = outline.structure.owner(it).map(String::from);
             Symbol { name: it.name.clone(), kind: it.kind, parent, line: it.start_line }
         };
-        outline.definitions.iter().map(symbol).zip(outline.digests.iter().copied()).collect()
+        outline.structure.definitions.iter().map(symbol).zip(outline.digests.iter().copied()).collect()
     });
     compare(old, new)
 }

@@ -7,7 +7,7 @@ use crate::syntax::{Definition, Structure};
 
 #[derive(Default)]
 pub struct Outline {
-    pub definitions: Vec<Definition>,
+    pub structure: Structure,
     /// For each definition, a digest of the lines that are its own and not those of a definition inside it.
     pub digests: Vec<u64>,
     /// In the order they appear, without repeats.
@@ -25,7 +25,8 @@ impl Outline {
         Structure::parsed(path, text, stop).map(|structure| Self::new(structure, text))
     }
 
-    pub fn new(Structure { definitions, imports, .. }: Structure, text: &str) -> Self {
+    pub fn new(structure: Structure, text: &str) -> Self {
+        let definitions = &structure.definitions;
         // Blank lines and line endings say nothing about a definition.
         let digest = |line: &str| (!line.trim().is_empty()).then(|| digest(line.trim_end()));
         let lines: Vec<_> = text.split('\n').map(digest).collect();
@@ -41,22 +42,18 @@ impl Outline {
             digests[owner] = self::digest((digests[owner], line));
         }
         let mut seen = HashSet::new();
-        let imports = imports.into_iter().map(|it| it.path).filter(|path| seen.insert(path.clone())).collect();
-        Self { definitions, digests, imports, owners }
+        let imports = structure.imports.iter().map(|it| &it.path).filter(|path| seen.insert(*path)).cloned().collect();
+        Self { structure, digests, imports, owners }
     }
 
     /// `line` counts from 0.
     pub fn owner(&self, line: usize) -> Option<&Definition> {
-        Some(&self.definitions[(*self.owners.get(line)?)?])
+        Some(&self.structure.definitions[(*self.owners.get(line)?)?])
     }
 
     /// The definitions that hold `line`, innermost first.
     pub fn around(&self, line: usize) -> impl Iterator<Item = &Definition> {
-        std::iter::successors(self.owner(line), |it| self.parent(it))
-    }
-
-    pub fn parent(&self, definition: &Definition) -> Option<&Definition> {
-        Some(&self.definitions[definition.parent?])
+        std::iter::successors(self.owner(line), |it| self.structure.parents(it).next())
     }
 }
 

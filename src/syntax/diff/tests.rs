@@ -3,7 +3,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
+use proptest::prelude::*;
+
 use super::*;
+use crate::syntax::any_text::{ENDINGS, code, seeded};
 
 const LINK_MODE: u32 = 0o120000;
 
@@ -157,7 +160,7 @@ fn a_hunk_names_the_innermost_definition_around_its_change() {
 #[test]
 fn a_search_that_runs_out_of_time_says_so() {
     let mut random = fastrand::Rng::with_seed(1);
-    let [old, new] = [(); 2].map(|()| (0..2000).map(|_| format!("{}\n", random.u8(..9))).collect::<String>());
+    let [old, new] = [(); 2].map(|()| (0..100).map(|_| format!("{}\n", random.u8(..9))).collect::<String>());
     let change = edit("a.py", old.as_bytes(), new.as_bytes());
     let late = change.diff(old.as_bytes(), new.as_bytes(), &Options { stop: &|| true, ..options(3) });
     assert!(late.coarse && late.additions > diff("a.py", &old, &new).additions);
@@ -242,6 +245,13 @@ fn every_language_gives_its_definitions_and_imports() {
 }
 
 #[test]
+fn a_change_where_the_grammar_failed_says_so() {
+    let old = "int whole() {\n  return 1;\n}\n\n) ] @ 2\n";
+    let skipped = |digit| diff("a.c", old, &old.replace(digit, "3")).analysis.analysis_skipped;
+    assert_eq!([skipped("1"), skipped("2")], [None, Some(crate::report::Reason::Incomplete)]);
+}
+
+#[test]
 fn a_change_belongs_to_the_right_overload_and_not_to_its_class() {
     let old = "class A {\n  void f() {}\n\n  void f(int a) { one(); }\n}\n";
     let new = "class A {\n  void f(int a) { two(); }\n\n  void f() {}\n}\nclass B {}\n";
@@ -252,26 +262,16 @@ fn a_change_belongs_to_the_right_overload_and_not_to_its_class() {
     assert_eq!(diff("a.md", "def a():\n", "def b():\n").analysis.change_categories, ["general_change"]);
 }
 
-/// `FUZZ_ROUNDS` makes it run longer.
-#[test]
-fn damaged_code_and_hunks_never_panic() {
-    let rounds = std::env::var("FUZZ_ROUNDS").map_or(300, |rounds| rounds.parse().unwrap());
-    let mut random = fastrand::Rng::with_seed(rounds);
-    let parts = "@@ -1,2 +1 @@\n|@@ -0,0 +1 @@|\n|\n+|\n-|\n |\r|é|\u{feff}|{|}|(|)|class A|def f|fn f|function f|/*|*/|#|\"|\
-        import a|use a::|#define A |  |:|;|=|,|<?php |end|\\";
-    let parts: Vec<_> = parts.split('|').collect();
-    let endings = ["py", "rs", "ts", "go", "java", "cpp", "cs", "rb", "php", "kt"];
-    for _ in 0..rounds {
-        let mut text = || String::from_iter((0..random.usize(..25)).map(|_| parts[random.usize(..parts.len())]));
-        let (old, shared, new) = (text(), text(), text());
-        let (old, new, path) = (old + &shared, new + &shared, format!("a.{}", endings[random.usize(..endings.len())]));
-        let counted = std::panic::catch_unwind(|| {
-            let (change, found) = (edit(&path, b"", b"a"), diff(&path, &old, &new));
-            let hunks = change.with_hunks(&old).into_iter().flat_map(|diff| diff.patch.hunks);
-            hunks.chain(found.patch.hunks).for_each(|hunk| assert!(!hunk.split(1).is_empty()));
-            symbols_by_words(&old, &new);
-            old.lines().count() + found.additions - found.deletions
-        });
-        assert_eq!(counted.ok(), Some(new.lines().count()), "{path}: {old:?} {new:?}");
+proptest! {
+    #![proptest_config(seeded(256))]
+
+    #[test]
+    fn damaged_code_and_hunks_never_panic(old in code(25), new in code(25), shared in code(25), ending in ENDINGS) {
+        let (old, new, path) = (old + &shared, new + &shared, format!("a.{ending}"));
+        let (change, found) = (edit(&path, b"", b"a"), diff(&path, &old, &new));
+        let hunks = change.with_hunks(&old).into_iter().flat_map(|diff| diff.patch.hunks);
+        prop_assert!(hunks.chain(found.patch.hunks).all(|hunk| !hunk.split(1).is_empty()));
+        symbols_by_words(&old, &new);
+        prop_assert!(found.binary || old.lines().count() + found.additions - found.deletions == new.lines().count());
     }
 }

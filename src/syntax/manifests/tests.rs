@@ -1,4 +1,8 @@
+use proptest::prelude::*;
+use proptest::sample::select;
+
 use super::*;
+use crate::syntax::any_text::{damaged, seeded};
 
 /// A file in which `V` stands for a version's last digit, and what moving that from 7 to 8 changes.
 const SAMPLES: &[(&str, &str, &str)] = &[
@@ -143,6 +147,10 @@ const SAMPLES: &[(&str, &str, &str)] = &[
     ),
 ];
 
+fn with_digit(sample: &str, digit: &str) -> String {
+    sample.replace('V', digit).replace(&format!("lockfile{digit}"), "lockfileV")
+}
+
 fn read(path: &str, old: &str, new: &str) -> (Vec<String>, bool) {
     let Changes { found, is_whole } = Manifest::of(path).unwrap().changes(path, [old, new], &|| false);
     let show = |change: DependencyChange| {
@@ -158,8 +166,7 @@ fn every_format_gives_the_one_package_that_moved() {
         let (package, version) = change.split_once(": ").unwrap();
         let expected = format!("{package}: {} > {}", version.replace('V', "7"), version.replace('V', "8"));
         for line_end in ["\n", "\r\n"] {
-            let side = |digit| text.replace("lockfileV", "\0").replace('V', digit).replace('\0', "lockfileV");
-            let [old, new] = ["7", "8"].map(|digit| side(digit).replace('\n', line_end));
+            let [old, new] = ["7", "8"].map(|digit| with_digit(text, digit).replace('\n', line_end));
             assert_eq!(read(path, &old, &new), (vec![expected.clone()], true), "{path}: {text}");
         }
     }
@@ -253,27 +260,13 @@ fn what_would_cost_far_more_than_its_size_is_refused() {
     }
 }
 
-/// `FUZZ_ROUNDS` makes it run longer.
-#[test]
-fn damaged_files_never_panic_and_equal_ones_never_differ() {
-    let rounds = std::env::var("FUZZ_ROUNDS").map_or(25, |rounds| rounds.parse().unwrap());
-    let mut random = fastrand::Rng::with_seed(rounds);
-    let marks: Vec<_> = "\n\n \t\r\"'@#:;,.-_/\\[]{}()<>=$&*!~é\u{feff}09".chars().collect();
-    for (path, text, _) in SAMPLES {
-        for _ in 0..rounds {
-            let mut damaged: Vec<_> = text.replace('V', "7").replace("lockfile7", "lockfileV").chars().collect();
-            for _ in 0..random.usize(1..4) {
-                let start = random.usize(..=damaged.len());
-                let end = damaged.len().min(start + random.usize(..6));
-                let added = match random.u8(..3) {
-                    0 => damaged[start..end].repeat(random.usize(..30)),
-                    _ => (0..random.usize(..3)).map(|_| marks[random.usize(..marks.len())]).collect(),
-                };
-                damaged.splice(start..end, added);
-            }
-            let damaged = String::from_iter(damaged);
-            let found = std::panic::catch_unwind(|| read(path, &damaged, &damaged).0);
-            assert_eq!(found.ok(), Some(Vec::new()), "{path}: {damaged:?}");
-        }
+proptest! {
+    #![proptest_config(seeded(1000))]
+
+    #[test]
+    fn damaged_files_never_panic_and_equal_ones_never_differ(
+        (path, text) in select(SAMPLES).prop_flat_map(|(path, text, _)| (Just(path), damaged(with_digit(text, "7")))),
+    ) {
+        prop_assert_eq!(read(path, &text, &text).0, [""; 0]);
     }
 }

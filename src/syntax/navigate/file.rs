@@ -1,20 +1,24 @@
 //! A file as an index holds it, and the places in it that have a name.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 
 use memchr::{memchr_iter, memmem};
 
+use super::renames;
 use super::symbol::{Symbol, is_same};
 use crate::report::Result;
 use crate::syntax::grammar::language;
 use crate::syntax::uses::{Use, is_letter};
-use crate::syntax::{Definition, Import, Structure};
+use crate::syntax::{Definition, Import, Kind, Structure};
 use crate::text::Masked;
 use crate::text::language::{Family, Language};
 use crate::text::role::Role;
 
 /// A longer line is cut to this much around the name.
 const MAX_LINE_BYTES: usize = 500;
+/// Of one name in one file. Each costs a pass over the text.
+const MAX_ALIASES: usize = 16;
 
 #[derive(Debug, Clone, Copy)]
 pub struct File<'a> {
@@ -43,10 +47,12 @@ pub struct Opened<'a> {
     pub file: &'a File<'a>,
     pub language: Option<Language>,
     pub structure: Structure,
-    /// Each with its line.
+    /// Of the name, and of what the file's imports call it. Each has its line.
     pub uses: Vec<(Use<'a>, u32)>,
     /// The definitions that have the name, each with whether it is one that was asked for.
     pub defined: Vec<(Definition, bool)>,
+    /// For each name that an import gives, the word of that import which it stands for.
+    pub originals: HashMap<&'a str, Use<'a>>,
 }
 
 impl<'a> File<'a> {
@@ -107,7 +113,7 @@ impl<'a> File<'a> {
     /// Decodes its structure only if it has the name. A file in an unknown language may be code.
     pub(super) fn open(&'a self, symbol: &Symbol) -> Result<Option<Opened<'a>>> {
         let language = language(self.path, self.text);
-        let words = if language.is_none_or(has_definitions) { self.words(&symbol.name) } else { Vec::new() };
+        let mut words = if language.is_none_or(has_definitions) { self.words(&symbol.name) } else { Vec::new() };
         if words.is_empty() {
             return Ok(None);
         }
@@ -115,6 +121,11 @@ impl<'a> File<'a> {
         let named = structure.all().filter(|it| is_same(self.path, &it.name, &symbol.name));
         let mut defined = Vec::from_iter(named.map(|it| (it.clone(), symbol.is_owner_of(self.path, &structure, it))));
         defined.sort_by_key(|(it, _)| it.name_byte);
+        let renames = renames::in_imports(&structure.imports, self.text);
+        for (alias, _) in renames.iter().filter(|(_, original)| original.name == symbol.name).take(MAX_ALIASES) {
+            words.extend(self.words(alias).into_iter().filter(|it| !it.is_member()));
+        }
+        words.sort_by_key(|it| it.byte);
         let is_use = |it: &Use| {
             let is_code =
                 if structure.is_parsed { structure.is_code(it.byte) } else { !is_comment(self.text, it.byte) };
@@ -128,11 +139,11 @@ impl<'a> File<'a> {
             (it, line)
         });
         let uses = numbered.collect();
-        Ok(Some(Opened { file: self, language, structure, uses, defined }))
+        Ok(Some(Opened { file: self, language, structure, uses, defined, originals: HashMap::from_iter(renames) }))
     }
 }
 
-impl Opened<'_> {
+impl<'a> Opened<'a> {
     pub fn language(&self) -> &'static str {
         self.language.map_or("", Language::name)
     }
@@ -141,9 +152,37 @@ impl Opened<'_> {
         self.defined.iter().filter(|(_, is_wanted)| *is_wanted).map(|(it, _)| it)
     }
 
+    /// Whether it is reached through a value or a type, and not through a module.
+    pub fn is_member(&self, definition: &Definition) -> bool {
+        let parent = self.structure.parents(definition).next().map(|it| it.kind);
+        match definition.kind {
+            Kind::Method | Kind::Field => self.language() != "Elixir",
+            Kind::Function if self.language() == "Ruby" => parent.is_some(),
+            Kind::Function => definition.receiver.is_some() && self.language() != "SQL",
+            Kind::Constant => parent.is_some_and(Kind::is_type),
+            _ => false,
+        }
+    }
+
     pub fn is_declaration(&self, definition: &Definition) -> bool {
         let all = &self.structure.declarations;
         all.binary_search_by_key(&definition.name_byte, |it| it.name_byte).is_ok()
+    }
+
+    /// The name as its own module has it.
+    pub fn unaliased(&self, it: Use<'a>) -> &'a str {
+        self.originals.get(it.name).filter(|_| !it.is_member()).unwrap_or(&it).name
+    }
+
+    /// Whether the name stands where the grammar failed, and may open a definition there.
+    pub fn may_hide_definition(&self) -> bool {
+        let is_misread = |line: u32| self.structure.is_misread(line..=line);
+        let is_statement = |it: Use, line: u32| {
+            let is_in_function = self.structure.around(line).any(|it| it.kind.is_callable());
+            (is_in_function && it.line().starts_with([' ', '\t'])) || self.import_at(it).is_some()
+        };
+        self.wanted().any(|it| self.structure.is_misread(it.start_line..=it.end_line))
+            || self.uses.iter().any(|&(it, line)| is_misread(line) && !is_statement(it, line))
     }
 
     /// The import whose statement holds the use.

@@ -7,6 +7,7 @@ mod file;
 mod inherit;
 mod judge;
 mod receiver;
+mod renames;
 mod symbol;
 mod target;
 #[cfg(test)]
@@ -14,7 +15,7 @@ mod tests;
 mod usage;
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use file::Opened;
 pub use file::{File, Place};
@@ -43,6 +44,10 @@ pub struct Places {
     pub unrelated: usize,
     /// The files among these that were not parsed.
     pub by_words: Vec<usize>,
+    /// The files that have the name where their grammar failed.
+    pub misread: Vec<usize>,
+    /// The other names under which a module offers it. Their uses are not among the references.
+    pub passed_on_as: BTreeSet<String>,
     /// If it has no definition: what is defined under other owners, or in other spellings.
     pub similar: Vec<String>,
 }
@@ -73,18 +78,19 @@ fn search(
     }
     let mut places = Places { definitions: definitions(&opened, filter), ..Places::default() };
     let (mut targets, mut ranked) = (HashMap::new(), Vec::new());
-    let mut heirs = target::heirs(symbol, files, stop);
+    let mut heirs = inherit::heirs(symbol, files, stop);
     heirs.below.extend(heir.zip(symbol.owner.as_deref()));
     for file in opened.iter().filter(|it| filter.allows(it.file.path)) {
         let before = ranked.len();
         let target =
             targets.entry(file.language).or_insert_with(|| Target::new(symbol, &opened, &heirs, file.language));
         if let Some(target) = target {
-            places.unrelated += references(symbol, file, target, &mut ranked, stop)?;
+            references(symbol, file, target, &mut ranked, &mut places, stop)?;
         }
         if !file.structure.is_parsed && (ranked.len() > before || file.wanted().next().is_some()) {
             places.by_words.push(file.file.number);
         }
+        places.misread.extend(file.may_hide_definition().then_some(file.file.number));
     }
     ranked.sort_by_key(|(rank, _)| *rank);
     places.references = ranked.into_iter().map(|(rank, place)| (place, rank.confidence)).collect();
@@ -132,15 +138,16 @@ struct Rank {
     is_near: Reverse<bool>,
 }
 
-/// Adds a file's references, and gives the number of its unrelated lines.
+/// Adds a file's references to `ranked`, and what else its lines tell to `places`.
 fn references(
     symbol: &Symbol,
     file: &Opened,
     target: &Target,
     ranked: &mut Vec<(Rank, Place)>,
+    places: &mut Places,
     stop: &dyn Fn() -> bool,
-) -> Result<usize> {
-    let (mut judge, first, mut unrelated) = (Judge::new(file, target), ranked.len(), 0);
+) -> Result<()> {
+    let (mut judge, first) = (Judge::new(&symbol.name, file, target), ranked.len());
     // What a changed function does itself is in its diff.
     let own = |it: &&Definition| symbol.home.is_some() && it.kind.is_callable();
     let own = Vec::from_iter(file.wanted().filter(own).map(|it| it.start_line..=it.end_line));
@@ -150,13 +157,18 @@ fn references(
         go_on(stop)?;
         let judged = on_one_line.iter().filter_map(|&(it, line)| Some((judge.confidence(it, line)?, it)));
         let Some((confidence, it)) = judged.min_by_key(|(confidence, _)| *confidence) else {
-            unrelated += 1;
+            places.unrelated += 1;
             continue;
         };
+        let import = file.import_at(it);
+        if places.passed_on_as.len() < MAX_SUGGESTIONS {
+            let alias = renames::passed_on_as(it, import, file.file.path, file.file.text);
+            places.passed_on_as.extend(alias.map(String::from));
+        }
         let rank = Rank {
             is_not_own_code: matches!(file.file.role, Role::Generated | Role::Vendored),
             confidence,
-            is_import: file.import_at(it).is_some(),
+            is_import: import.is_some(),
             standing: standing(file.file.role),
             is_no_call: !it.is_call(),
             pairs_before_it: (ranked.len() - first) / 2,
@@ -164,7 +176,7 @@ fn references(
         };
         ranked.push((rank, file.file.place(it.byte)));
     }
-    Ok(unrelated)
+    Ok(())
 }
 
 fn similar(symbol: &Symbol, files: &[File]) -> Result<Vec<String>> {

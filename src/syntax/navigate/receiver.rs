@@ -57,11 +57,17 @@ fn in_front<'a>(file: &Opened<'a>, variable: Use<'a>) -> Option<Binding<'a>> {
 fn behind<'a>(file: &Opened<'a>, variable: Use<'a>) -> Option<Binding<'a>> {
     let after = variable.after();
     let is_go = file.language() == "Go";
+    // Python's `**options` is a dict.
+    let stars = variable.before().strip_suffix("**").filter(|front| front.trim_end().ends_with(['(', ',']));
+    if let Some(front) = stars.filter(|_| file.language() == "Python") {
+        return Some(Binding { variable, of_type: variable.word(&variable.before()[front.len()..]), is_sure: true });
+    }
     if !(after.trim_start_matches([' ', '?']).starts_with([':', '=']) || is_go && after.starts_with(' ')) {
         return None;
     }
     let (sign, rest) = after.split_at(after.find(|it| !" ?:=".contains(it))?);
-    if sign.trim() == "=" && rest.starts_with(['[', '"', '\'']) || rest.starts_with("{}") {
+    let is_literal = rest.starts_with(['[', '"', '\'']) || rest.starts_with('{') && file.language() == "Python";
+    if sign.trim() == "=" && is_literal || rest.starts_with("{}") {
         return Some(Binding { variable, of_type: variable.word(&rest[..1]), is_sure: true });
     }
     let rest = ["new ", "await ", "&", "mut ", "*", "\""].iter().fold(rest, |rest, word| rest.trim_start_matches(word));
@@ -70,7 +76,7 @@ fn behind<'a>(file: &Opened<'a>, variable: Use<'a>) -> Option<Binding<'a>> {
     // Go's own types may be in lower case, and so are Python's containers.
     let is_whole = |name: &&str| is_go && *name == path || !sign.contains('=') && BUILT_IN.contains(name);
     let is_type = |name: &&str| is_capital(name) || is_go && name.starts_with(char::is_uppercase);
-    let name = names.clone().find(is_type).or(names.next().filter(is_whole))?;
+    let name = names.clone().find(is_type).or(names.next().filter(is_whole)).filter(|name| *name != "Any")?;
     let of_type = variable.word(name);
     let is_made = ["(", "{", " {", "<", ".new", "::new"].iter().any(|opening| of_type.after().starts_with(opening));
     let is_value = sign.contains('=');

@@ -1,8 +1,6 @@
 //! The name that is looked for.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use regex::regex;
 
 use crate::report::{Error, Result, within};
 use crate::syntax::grammar::is_sql;
@@ -13,11 +11,6 @@ use crate::text::terms;
 const MAX_TYPED_CHARS: usize = 400;
 /// How many of a file's names an error offers.
 const MAX_OFFERED: usize = 40;
-
-/// What is pasted with a name: a call's arguments, type arguments, Go's `(*Cart)`, and Elixir's arity.
-static TRIMMINGS: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\b\([^.].*|\b\(\.\.\.\)|<[\w ,'<>]+>|\(\*?|\)|/\d+$").expect("a valid pattern"));
-static JOINT: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\.|:+|->|\\+|\b#").expect("a valid pattern"));
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Symbol {
@@ -45,8 +38,11 @@ impl Symbol {
             bare = &bare[name];
             return Ok(Self { name: bare.into(), owner, home: None });
         }
-        let bare = TRIMMINGS.replace_all(bare, "");
-        let mut parts = Vec::from_iter(JOINT.split(&bare).map(str::trim).filter(|part| !part.is_empty()));
+        // What is pasted with a name: a call's arguments, type arguments, Go's `(*Cart)`, and Elixir's arity.
+        let trimmings = regex!(r"\b\([^.].*|\b\(\.\.\.\)|<[\w ,'<>]+>|\(\*?|\)|/\d+$");
+        let bare = trimmings.replace_all(bare, "");
+        let mut parts =
+            Vec::from_iter(regex!(r"\.|:+|->|\\+|\b#").split(&bare).map(str::trim).filter(|part| !part.is_empty()));
         match parts.pop().filter(|name| !name.contains(char::is_whitespace)) {
             Some(name) => Ok(Self { name: name.into(), owner: parts.pop().map(String::from), home: None }),
             None => Err(Error::invalid(format!("{field} must be one name, such as `pay` or `Cart.pay`"))),
@@ -82,8 +78,9 @@ impl Symbol {
         let more = if names.len() > MAX_OFFERED { " and more" } else { "" };
         names.truncate(MAX_OFFERED);
         let has = if names.is_empty() { "none".into() } else { names.join(", ") + more };
+        let unless = if structure.misread.is_empty() { "" } else { " on the lines that its grammar could read" };
         Error::not_found(format!(
-            "{path} has no definition of `{self}`; it has {has}. Give `start_line`, or use symbol"
+            "{path} has no definition of `{self}`{unless}; it has {has}. Give `start_line`, or use symbol"
         ))
     }
 

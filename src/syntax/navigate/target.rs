@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::file::{File, Opened};
+use super::inherit::Heirs;
 use super::symbol::Symbol;
 use crate::syntax::uses::is_letter;
-use crate::syntax::{Definition, Import, Kind, words};
+use crate::syntax::{Definition, Import, Kind};
 use crate::text::language::Language;
 
 /// Languages that call each other's definitions.
@@ -26,9 +27,6 @@ const STANDARD: [&str; 10] = ["java", "javax", "kotlin", "scala", "android", "st
 /// Words of paths that do not tell one project from another.
 const COMMON: [&str; 12] =
     ["src", "lib", "main", "com", "org", "io", "net", "java", "index", "util", "utils", "package"];
-/// How many generations of subclasses are looked for, and how many of each are followed further.
-const MAX_GENERATIONS: usize = 3;
-const MAX_FOLLOWED_HEIRS: usize = 5;
 
 /// How likely a reference is to mean the definition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
@@ -52,6 +50,8 @@ pub struct Target<'a> {
     pub rivals: BTreeSet<&'a str>,
     /// Those of them through which a call may still reach it: interfaces, and its owner's bases.
     pub bases: HashSet<&'a str>,
+    /// What its owner inherits from.
+    pub above: HashSet<&'a str>,
     /// Whether any type may have it, as a member of an interface or a mixin.
     pub is_open: bool,
     /// Whether one owner was asked for.
@@ -65,6 +65,10 @@ pub struct Target<'a> {
     rival_modules: HashSet<&'a str>,
     /// Whether there is any definition, or had been.
     pub is_defined: bool,
+    /// The file that had it, if it was removed.
+    pub former_path: Option<&'a str>,
+    /// Whether any of its definitions is outside a function, where other files can name it.
+    pub is_shared: bool,
     folders: HashSet<(&'a str, &'a str)>,
     /// Of its repositories' names and its paths, in lower case.
     words: HashSet<String>,
@@ -78,8 +82,12 @@ impl<'a> Target<'a> {
         heirs: &Heirs<'a>,
         language: Option<Language>,
     ) -> Option<Self> {
-        let mut target =
-            Self { is_exact: symbol.owner.is_some(), has_heirs: !heirs.below.is_empty(), ..Self::default() };
+        let mut target = Self {
+            is_exact: symbol.owner.is_some(),
+            has_heirs: !heirs.below.is_empty(),
+            above: heirs.above.clone(),
+            ..Self::default()
+        };
         for file in opened.iter().filter(|file| are_kindred(file.language, language)) {
             for (definition, is_wanted) in &file.defined {
                 if *is_wanted { target.add(file, definition) } else { target.add_rival(file, definition, heirs) }
@@ -97,6 +105,7 @@ impl<'a> Target<'a> {
                 target.owners.extend(member_of);
                 target.modules.extend(member_of.is_none().then(|| module_of(&home.path)));
                 target.modules.extend(symbol.owner.as_deref().filter(|_| member_of.is_none()));
+                (target.former_path, target.is_shared) = (Some(home.path.as_str()), true);
                 target.add_home(opened.first().map_or("", |it| it.file.repo), &home.path, home.kind);
             }
             (Some(_), None) => return None,
@@ -118,7 +127,7 @@ impl<'a> Target<'a> {
 
     fn add(&mut self, file: &'a Opened, definition: &'a Definition) {
         let (parent, owner) = (file.structure.parents(definition).next(), file.structure.owner(definition));
-        if is_member(file, definition) {
+        if file.is_member(definition) {
             self.owners.extend(owner);
             // An extension is for every subtype of a type that is defined elsewhere.
             let is_extension = matches!(file.language(), "Kotlin" | "Swift" | "Dart")
@@ -128,6 +137,7 @@ impl<'a> Target<'a> {
         } else if !file.structure.is_local(definition) {
             self.modules.extend(owner.into_iter().chain([module(file)]));
         }
+        self.is_shared |= !file.structure.is_local(definition);
         self.add_home(file.file.repo, file.file.path, definition.kind);
     }
 
@@ -142,7 +152,7 @@ impl<'a> Target<'a> {
 
     fn add_rival(&mut self, file: &'a Opened, definition: &'a Definition, heirs: &Heirs) {
         let is_in_interface = file.structure.parents(definition).next().is_some_and(|it| it.kind == Kind::Interface);
-        match file.structure.owner(definition).filter(|_| is_member(file, definition)) {
+        match file.structure.owner(definition).filter(|_| file.is_member(definition)) {
             Some(owner) if is_in_interface || heirs.above.contains(owner) => self.bases.insert(owner),
             Some(owner) => self.rivals.insert(owner),
             None => self.rival_modules.insert(module(file)),
@@ -192,54 +202,6 @@ impl<'a> Target<'a> {
 
     pub fn is_named_by(&self, part: &str) -> bool {
         self.modules.contains(part) || path_words(part).any(|word| self.words.contains(&word))
-    }
-}
-
-/// The types that the owner inherits from, and those that inherit from it.
-#[derive(Default)]
-pub struct Heirs<'a> {
-    above: HashSet<&'a str>,
-    /// Each with its base, which comes before it.
-    pub below: Vec<(&'a str, &'a str)>,
-}
-
-/// A type that names another on the line that opens it is taken to inherit from it.
-pub fn heirs<'a>(symbol: &'a Symbol, files: &'a [File], stop: &dyn Fn() -> bool) -> Heirs<'a> {
-    let (mut heirs, mut latest) = (Heirs::default(), Vec::from_iter(symbol.owner.as_deref()));
-    let mut seen = HashSet::new();
-    for _ in 0..MAX_GENERATIONS {
-        for base in std::mem::take(&mut latest) {
-            for file in files.iter().take_while(|_| !stop()) {
-                for it in file.words(base) {
-                    let line = it.line();
-                    // Most lines that name a type open none.
-                    if !["class ", "struct ", "interface ", "trait ", "object "].iter().any(|it| line.contains(it)) {
-                        continue;
-                    }
-                    let Some((name, Kind::Class, _)) = words::keyword(line) else { continue };
-                    let heir = &line[name.clone()];
-                    if Some(heir) == symbol.owner.as_deref() {
-                        heirs.above.extend(line[name.end..].split(|it| !is_letter(it)));
-                    } else if heir != base && seen.insert(heir) {
-                        heirs.below.push((heir, base));
-                        latest.extend((latest.len() < MAX_FOLLOWED_HEIRS).then_some(heir));
-                    }
-                }
-            }
-        }
-    }
-    heirs
-}
-
-/// Whether it is reached through a value or a type, and not through a module.
-pub fn is_member(file: &Opened, definition: &Definition) -> bool {
-    let parent = file.structure.parents(definition).next().map(|it| it.kind);
-    match definition.kind {
-        Kind::Method | Kind::Field => file.language() != "Elixir",
-        Kind::Function if file.language() == "Ruby" => parent.is_some(),
-        Kind::Function => definition.receiver.is_some() && file.language() != "SQL",
-        Kind::Constant => parent.is_some_and(Kind::is_type),
-        _ => false,
     }
 }
 

@@ -54,6 +54,37 @@ fn a_name_of_another_package_or_owner_is_no_reference() {
 }
 
 #[test]
+fn a_name_is_followed_through_the_import_that_renames_it() {
+    let user = "from cart import pay as settle # YES\nfrom .bank import wire as pay # NO\nsettle() # YES\npay() # NO\n\
+        till.settle() # NO\ndef f(settle): # NO\n    settle() # NO\n";
+    check("pay", &[("cart.py", "def pay():\n    pass\n"), ("a.py", user)]);
+    let module = "import { pay as settle } from './cart' // YES\nsettle(1) // YES\n";
+    let script = "const { pay: settle } = require('./cart') // YES\nsettle(2) // YES\n";
+    check("pay", &[("cart.ts", "export function pay() {}"), ("a.ts", module), ("b.js", script)]);
+    let user = "use super::cart::pay as settle; // YES\nfn f() {\n  settle(); // YES\n}\n";
+    check("pay", &[("src/cart.rs", "pub fn pay() {}"), ("src/a.rs", user)]);
+    let user = "using Basket = Shop.Cart; // YES\nclass U {\n  Basket b; // YES\n}\n";
+    check("Cart", &[("Cart.cs", "namespace Shop { class Cart {} }"), ("U.cs", user)]);
+
+    let user = "from cart import Cart as Basket\ndef f(b: Basket):\n    b.pay() # YES\n    Basket.pay(b) # YES\n";
+    check("Cart.pay", &[("cart.py", "class Cart:\n    def pay(self):\n        pass\n"), ("a.py", user)]);
+}
+
+#[test]
+fn a_member_is_reached_only_through_what_can_have_it() {
+    let cart = "class Cart(Bag):\n    def pop(self):\n        super().pop() # NO\nclass Bag:\n    def pop(self):\n        pass\n";
+    let user = "import queue\nfrom cart import Cart\nclass Big(Cart):\n    def f(self, a: Any, **options):\n        \
+        super().pop(1) # YES\n        a.pop() # YES\n        options.pop() # NO\n        ''.pop() # NO\n\
+        class Line(queue.Queue):\n    def f(self):\n        self.pop() # NO\n        super().pop() # NO\n";
+    check("Cart.pop", &[("cart.py", cart), ("a.py", user)]);
+
+    let stub = "def test():\n    class Stub:\n        def pop(self):\n            pass\n    Stub().pop() # YES\n";
+    check("Stub.pop", &[("cart.py", cart), ("test_a.py", stub), ("b.py", "thing.pop() # NO\n")]);
+    let users = [("a.py", "open(1) # NO\n"), ("b.py", "from anywhere import *\nopen(2) # YES\n")];
+    check("open", &[&users[..], &[("files.py", "def open(a):\n    pass\n")]].concat());
+}
+
+#[test]
 fn references_cross_the_languages_that_share_names() {
     let vue = "<template>\n{{ showPrice(1) }} YES\nshowPrice NO\n</template>\n";
     let svelte = "<script>\nimport { showPrice } from '$lib/price' // YES\n</script>\n";

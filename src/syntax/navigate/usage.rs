@@ -35,9 +35,7 @@ impl Files {
 
 /// What an outline shows of a file: no fields, and nothing inside functions.
 pub fn outlined(structure: &Structure) -> impl Iterator<Item = &Definition> {
-    // Rust's `mod name;` only points at another file.
-    let is_pointer = |it: &Definition| it.kind == Kind::Module && it.end_line == it.start_line;
-    structure.all().filter(move |it| it.kind != Kind::Field && !is_pointer(it) && !structure.is_local(it))
+    structure.all().filter(move |it| it.kind != Kind::Field && !it.is_pointer() && !structure.is_local(it))
 }
 
 /// Everything that is [`outlined`], most used first and tests last. It reads all the text.

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use memchr::{memchr_iter, memchr3_iter};
 use tree_sitter::ParseState;
 
 /// Real code takes 0.7 steps a byte, and the densest 2.1.
@@ -69,8 +70,13 @@ impl Budget {
 /// Any `<` of a statement may open a generic type. Strings and comments are not told from code, so the limit is far
 /// above real nesting.
 fn is_too_deep(text: &str) -> bool {
-    let (mut brackets, mut angles) = (0_usize, 0);
-    text.as_bytes().windows(2).any(|pair| {
+    let (bytes, mut brackets, mut angles) = (text.as_bytes(), 0_usize, 0);
+    // Counting is several times quicker, and settles it for most files.
+    let openings = memchr3_iter(b'(', b'[', b'{', bytes).take(MAX_OPEN_BRACKETS + 1).count();
+    if openings.max(memchr_iter(b'<', bytes).count()) <= MAX_OPEN_BRACKETS {
+        return false;
+    }
+    bytes.windows(2).any(|pair| {
         brackets = (brackets + usize::from(b"([{".contains(&pair[0]))).saturating_sub(b")]}".contains(&pair[0]).into());
         angles = match pair {
             [b';' | b'{' | b'}', _] | b"</" | b"/>" => 0,

@@ -1,28 +1,25 @@
 //! What derails the grammars of C and C++: macros in capitals where the language allows no name, and `#if`.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::regex;
 
 use crate::syntax::uses::is_letter;
 
 /// How far from a macro its neighbours are looked for.
 const MAX_NEIGHBOUR_BYTES: usize = 200;
 
-/// Comments and strings are matched only to be passed over.
-static CANDIDATE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"(?xm) ^[\ \t]*\#(?:\\\r?\n|.)* | //.* | /\*(?s:.*?)(?:\*/|\z) | "(?:\\.|[^"\\\n])*"
-        | (?-u:\b)(?:_*[A-Z][A-Z0-9_]{2,}|slots|signals)(?-u:\b)"#;
-    Regex::new(pattern).expect("a valid pattern")
-});
-
 /// The bytes to hide, in order.
 pub fn find(text: &str) -> Vec<Range<usize>> {
+    // Comments and strings are matched only to be passed over.
+    let candidate = regex!(
+        r#"(?xm) ^[\ \t]*\#(?:\\\r?\n|.)* | //.* | /\*(?s:.*?)(?:\*/|\z) | "(?:\\.|[^"\\\n])*"
+        | (?-u:\b)(?:_*[A-Z][A-Z0-9_]{2,}|slots|signals)(?-u:\b)"#
+    );
     let mut hidden: Vec<Range<usize>> = Vec::new();
     // The code in front of the last thing that was hidden or passed over, and where that ended.
     let mut last = ("", 0);
-    for found in CANDIDATE.find_iter(text) {
+    for found in candidate.find_iter(text) {
         let Some(gap) = text.get(last.1..found.start()) else { continue };
         let start = text.ceil_char_boundary(found.start().saturating_sub(MAX_NEIGHBOUR_BYTES));
         let before = if gap.trim_ascii().is_empty() { last.0 } else { text[start..found.start()].trim_ascii_end() };

@@ -9,11 +9,11 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock};
 
 use budget::{Budget, PIECE_BYTES};
-use regex::Regex;
+use regex::regex;
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 use watchdog::Watchdog;
 
@@ -36,6 +36,7 @@ pub fn parse_until(path: &str, text: &str, stop: &dyn Fn() -> bool) -> Option<Tr
         _ if grammar.is_in_markup => without(text, markup::outside_scripts(text), ' '),
         _ if grammar.is_c() => without(text, macros::find(text), ' '),
         _ if grammar.name == "Kotlin" => without(text, ends_of_short_bodies(text), ';'),
+        _ if grammar.name == "Shell" => without(text, wide_characters_in_ranges(text), '_'),
         _ => text.into(),
     };
     PARSER.with_borrow_mut(|parser| {
@@ -60,10 +61,15 @@ fn without(text: &str, hidden: Vec<Range<usize>>, filler: char) -> Cow<'_, str> 
 
 /// Kotlin's grammar loses the rest of the file at `class Cart { val size = 0 }`, unless the last member is ended.
 fn ends_of_short_bodies(text: &str) -> Vec<Range<usize>> {
-    static BODY: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)(?:class|interface|object) [^\n{]*\{.*(?:fun|va[lr]) .*[^\s;] \}").expect("a valid pattern")
-    });
-    BODY.find_iter(text).map(|body| body.end() - " }".len()..body.end() - 1).collect()
+    let short_body = regex!(r"(?m)(?:class|interface|object) [^\n{]*\{.*(?:fun|va[lr]) .*[^\s;] \}");
+    short_body.find_iter(text).map(|body| body.end() - " }".len()..body.end() - 1).collect()
+}
+
+/// Bash's scanner asks C's `isdigit` about what may continue `{1..9}`. Past a byte, that reads outside its table and can
+/// end the process.
+fn wide_characters_in_ranges(text: &str) -> Vec<Range<usize>> {
+    let ranges = regex!(r"\{[0-9.]*([^\x00-\xFF])").captures_iter(text);
+    ranges.filter_map(|found| Some(found.get(1)?.range())).collect()
 }
 
 fn within_budget(parser: &mut Parser, text: &str, stop: &dyn Fn() -> bool) -> Option<Tree> {

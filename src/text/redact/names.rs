@@ -18,9 +18,9 @@ const SECRET_KEYS: &str = "access account admin api app application auth client 
 const NOT_SECRET: &str = "address cache checksum commit digest file fingerprint foreign hash id idempotency ids name \
     partition path primary pub public publishable sha site sort type uri url";
 
-/// From the word that matters to the name's end.
+/// From the word that matters to the name's end. It is for text in lower case, which is searched several times quicker.
 static NAME: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?i)(?:pass|pwd?\b|psk\b|secret|token|key|cred|auth|sess|\bsig\b)[\w-]*"));
+    LazyLock::new(|| pattern(r"(?:pass|pwd?\b|psk\b|secret|token|key|cred|auth|sess|\bsig\b)[\w-]*"));
 
 /// What ties a name to its value.
 static LINK: LazyLock<Regex> = LazyLock::new(|| {
@@ -36,13 +36,14 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let mut done = 0;
-    NAME.find_iter(text.as_bytes()).filter_map(move |word| {
+pub fn find(text: &str) -> Vec<Range<usize>> {
+    let (lower_case, mut done) = (text.to_ascii_lowercase(), 0);
+    let secrets = NAME.find_iter(lower_case.as_bytes()).filter_map(|word| {
         let secret = Named::at(text, Some(word.range()).filter(|word| word.start >= done)?)?;
         done = secret.end;
         Some(secret)
-    })
+    });
+    secrets.collect()
 }
 
 /// A credential's name with its link to a value.

@@ -79,10 +79,7 @@ impl Side {
                 found.doubts.push((file, Gap::new(Reason::NoContent, "its definitions are not known")));
                 continue;
             };
-            if !structure.is_parsed {
-                let detail = "it was not parsed, so definitions were found by words, and some may be missed";
-                found.doubts.push((file, Gap::new(Reason::NoGrammar, detail)));
-            }
+            found.doubts.extend(structure.doubt(1..=u32::MAX).map(|gap| (file, gap)));
             if exports::is_way_in(path) {
                 let on_demand = exports::on_demand(&text, &structure);
                 if on_demand.as_ref().is_some_and(Vec::is_empty) {

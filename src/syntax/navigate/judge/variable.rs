@@ -1,0 +1,60 @@
+//! The variables of a file: those that hide the name, and those whose type is known.
+
+use super::{Judge, MAX_SOUGHT_OWNERS, is_self};
+use crate::syntax::Definition;
+use crate::syntax::navigate::receiver::{self, Binding};
+use crate::syntax::uses::Use;
+
+impl<'a> Judge<'a> {
+    /// Whether it is a parameter, a local variable, a key or an argument's label. A variable lasts to its function's end.
+    pub(super) fn is_variable(&mut self, it: Use, line: u32) -> bool {
+        if self.file.import_at(it).is_some() {
+            return false;
+        }
+        let is_key = it.after().starts_with(": ") && it.before().ends_with(['{', ',']);
+        if is_key && !self.target.is_field && matches!(self.file.language(), "Go" | "JavaScript" | "TypeScript") {
+            return true;
+        }
+        if self.target.is_type || !it.name.starts_with(char::is_lowercase) || self.file.language() == "Shell" {
+            return false;
+        }
+        let mut functions = self.file.structure.around(line).filter(|it| it.kind.is_callable()).peekable();
+        let Some(function) = functions.peek() else { return false };
+        let (before, after) = (it.before(), it.after());
+        let follows_comma = before.ends_with(['(', ',']);
+        let is_parameter = function.head.contains(&(it.byte as u32)) && follows_comma && !it.is_call();
+        let is_declared = [" for", "\tfor", " as", " let", " mut", " var", "\tvar", " val", " const"]
+            .iter()
+            .any(|it| before.ends_with(it));
+        let is_assigned =
+            after.starts_with(" :=") || after.starts_with(" = ") && matches!(self.file.language(), "Python" | "Ruby");
+        if is_parameter || is_declared || is_assigned {
+            self.shadowed.entry(function.name_byte).or_insert(line);
+            return true;
+        }
+        let is_label =
+            follows_comma && after.starts_with(['=', ':']) && !after.starts_with("==") && !after.starts_with("::");
+        // In the other languages a variable hides no function from a call.
+        let may_be_hidden =
+            !it.is_call() || matches!(self.file.language(), "Python" | "JavaScript" | "TypeScript" | "Go" | "Rust");
+        let hides = |function: &Definition| self.shadowed.get(&function.name_byte).is_some_and(|from| *from < line);
+        is_label && !self.target.is_field || may_be_hidden && functions.any(hides)
+    }
+
+    /// The last one in the functions around the line, or else one that is a field or a global.
+    pub(super) fn binding(&mut self, variable: Use<'a>, line: u32) -> Option<Binding<'a>> {
+        let file = self.file;
+        let all = self.bindings.entry(variable.name).or_insert_with(|| receiver::bindings(file, variable.name));
+        let function = file.structure.around(line).filter(|it| it.kind.is_callable()).last();
+        let start = function.filter(|_| !variable.is_member()).map_or(usize::MAX, |it| it.head.start as usize);
+        let local = all[..all.partition_point(|it| it.variable.byte < variable.byte)].last();
+        let is_shared = |it: &&Binding| {
+            let is_field = |field: &Definition| field.name_byte as usize == it.variable.byte;
+            it.variable.receiver().is_some_and(is_self) || file.structure.all().any(is_field)
+        };
+        let is_script = function.is_none() && !variable.is_member();
+        let local = local.filter(|it| (it.variable.byte >= start || is_script) && !it.variable.is_member());
+        let is_own = variable.receiver().is_none_or(|it| is_self(it) || file.language() == "Go");
+        local.or_else(|| all.iter().take(MAX_SOUGHT_OWNERS).find(is_shared).filter(|_| is_own)).copied()
+    }
+}
