@@ -36,7 +36,10 @@ pub fn passed_on_as<'a>(it: Use<'a>, import: Option<&Import>, path: &str, text: 
         Some(statement) => {
             statement.starts_with("pub") || statement.starts_with("export") || path.ends_with("__init__.py")
         }
-        None => it.before().rsplit_once('{').is_some_and(|(front, _)| front.trim_end().ends_with("export")),
+        None => it
+            .before()
+            .rsplit_once('{')
+            .is_some_and(|(front, inside)| front.trim_end().ends_with("export") && !inside.contains('}')),
     };
     (is_passed_on && ![it.name, "_", "default"].contains(&alias)).then_some(alias)
 }

@@ -38,6 +38,10 @@ fn a_name_of_another_package_or_owner_is_no_reference() {
     let other = "from copy import copy # NO\ncopy(1) # NO\n";
     check("copy", &[("shop/files.py", "def copy(a):\n    pass\n"), ("app/a.py", user), ("app/b.py", other)]);
 
+    let module = "class Shop:\n    def open(self):\n        pass\ndef open():\n    pass\n";
+    let user = "import shop\ndef f(my_shop):\n    my_shop.open() # YES\n    shop.open() # NO\n";
+    check("Shop.open", &[("shop.py", module), ("a.py", user)]);
+
     let base = "class Cart {\n  static int max(int a) { return a; }\n}\nclass Big extends Cart {}\n";
     let user = "class Use {\n  void f(Cart c, Other o) {\n    c.max(1); // YES\n    Big.max(1); // YES\n\
         Math.max(1, 2); // NO\n    o.max(1); // NO\n  }\n}\n";

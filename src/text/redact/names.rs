@@ -31,6 +31,7 @@ static LINK: LazyLock<Regex> = LazyLock::new(|| {
           | (?<equals> (?:\\*["']\]?|\[\d*\]|\*\*|`)?
                 (?: (?:[\ \t]*:\ *[&\w\[][\w\ '&<>\[\]|?.]*? | \ string)? [\ \t]*(?::=|\?=|=>|=|<-) | [\ \t]*:(?:\*\*|-)? | \xEF\xBC\x9A ) [\ \t]* )
           | (?<tags> > )
+          | ,
           | \ *\|\ + | (?: [\ \t]+ (?i: (?:(?:for|of|on)\ (?:[\w.@-]+\ ){1,3}?)? (?:is|was|to):?\ (?:(?:now|still|set\ to)\ )? )? )
         )"#,
     )
@@ -66,9 +67,15 @@ impl<'a> Named<'a> {
         let (before, name) = (&text[..first], Some(&text[first..word.end]).filter(|it| it.len() <= MAX_NAME_BYTES)?);
         let ahead = &text.as_bytes()[word.end..text.len().min(word.end + MAX_LINK_BYTES)];
         let start = word.end + LINK.find(ahead)?.end();
+        let opens_line = before.strip_suffix('"').unwrap_or(before).bytes().next_back().is_none_or(|it| it == b'\n');
+        let is_row = opens_line && matches!(&text[word.end..start], "," | "\",");
+        if !is_row && &text[word.end..start] == "," {
+            return None;
+        }
         let named = Self { text, before, name, link: &text[word.end..start], start, needs: needs(name)? };
         let link = LINK.captures(ahead)?;
         match ["pairs", "equals", "passes", "tags"].map(|kind| link.name(kind).is_some()) {
+            _ if is_row => named.in_row(),
             [true, ..] | [_, true, ..] => named.assigned(),
             [.., true, _] => named.passed(),
             [.., true] => named.tagged(),
@@ -110,6 +117,15 @@ impl<'a> Named<'a> {
             && self.link.contains(',')
             && !self.before.trim_end_matches(['"', '\'', '\\']).ends_with('(');
         credential_at(self.text, self.start, self.needs.max(Needs::Mixed), "", |_, _| None).filter(|_| !is_in_list)
+    }
+
+    /// In CSV, as `name,value`. With more cells it may be a heading, so that takes a random value.
+    fn in_row(&self) -> Option<Range<usize>> {
+        let needs = self.needs.max(Needs::Mixed);
+        let secret =
+            credential_at(self.text, self.start, needs, ",", |it, after| (!is_code(it, after)).then_some(needs))?;
+        let is_last = self.text[secret.end..].trim_start_matches('"').chars().next().is_none_or(char::is_control);
+        Some(secret).filter(|secret| is_last || is_random(&self.text[secret.clone()]))
     }
 
     fn tagged(&self) -> Option<Range<usize>> {

@@ -101,6 +101,8 @@ The password for the admin account is “§”, I think
 log in with password § and retry
 **Password:** §
 | password | § |
+db_password,§
+"smtp_password","§"
 mysql -u root -p§ shop
 sshpass -p '§' ssh host
 docker login -u ann -p § registry.test
@@ -145,6 +147,9 @@ max_tokens = 100000
 {radio:!0,password:!0,image:!0}
 It checks that the password is *present*, so pass dest=value9 to it.
 names = ["password", "address1"]
+password,address1,address2
+token,user_id2
+login(password,retries3)
 Authorization: Bearer <token>
 Authorization: Bearer $TOKEN
 Basic authentication is a bearer scheme. The password is required, and the password `argon2` hashes it.

@@ -1,11 +1,11 @@
 //! Uses of what is reached through a value or a type: a method or a field.
 
 use super::{Judge, MAX_SOUGHT_OWNERS, is_self, names_files};
-use crate::syntax::Kind;
 use crate::syntax::navigate::receiver::{self, is_capital};
 use crate::syntax::navigate::target::Confidence::{self, High, Low, Medium};
 use crate::syntax::navigate::target::Target;
 use crate::syntax::uses::{self, Use, is_letter};
+use crate::syntax::{Import, Kind};
 
 /// Of what follows the name of a class.
 const MAX_HEADING_WORDS: usize = 100;
@@ -105,7 +105,10 @@ impl<'a> Judge<'a> {
         {
             return None;
         }
-        let is_package = language == "Go" && !receiver.is_member() && file.import_of(receiver.name).is_some();
+        let import = file.import_of(receiver.name).filter(|_| !receiver.is_member());
+        // Python's `import` brings only modules, and its `from` anything.
+        let is_whole = |import: &Import| file.file.text[import.bytes.start as usize..].starts_with("import ");
+        let is_package = import.is_some_and(|import| language == "Go" || language == "Python" && is_whole(import));
         let is_module =
             it.joint() == Some("::") && matches!(language, "Rust" | "C" | "C++") && !is_capital(receiver.name);
         // In C# a property is written as a type is.
