@@ -54,7 +54,10 @@ fn read_file(path: &Path) -> Result<Table, SettingsError> {
     let decoded = decode(&bytes);
     let text = &decoded.text;
     // A comment may lose a letter, and a value may not.
-    let is_damaged = |line: &str| line.split(" #").next().is_some_and(|it| it.contains(char::REPLACEMENT_CHARACTER));
+    let is_damaged = |line: &str| {
+        line.split_once(char::REPLACEMENT_CHARACTER)
+            .is_some_and(|(before, _)| !before.replace('\t', " ").contains(" #"))
+    };
     if let Some(index) = text.lines().position(|line| decoded.lossy && !line.starts_with('#') && is_damaged(line)) {
         return Err(failed(format!("line {}: it is not UTF-8; save the file in that encoding", index + 1)));
     }

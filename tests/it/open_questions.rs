@@ -65,11 +65,7 @@ async fn loosened_searches_long_threads_and_the_web_fit_six_calls_or_eight_with_
             let reply = sluice.post("/v1/retrieve", question).await.ok();
             assert_eq!(github.take_calls().len(), calls, "{query}, {mode}, {sources:?}");
             assert_eq!(each(&reply["contexts"], "path").iter().filter(|path| **path == "app.py").count(), 1, "{reply}");
-            let issues = &reply["sources"]["issues"];
-            assert!(
-                issues["reason"] == "truncated" || issues["outcome"] == "no_hit",
-                "unread comments are a gap: {reply}"
-            );
+            assert_eq!(reply["sources"]["issues"]["reason"], "truncated", "what was not read is a gap: {reply}");
         }
     }
 }

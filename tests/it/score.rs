@@ -69,5 +69,5 @@ async fn a_suite_made_from_a_fix_is_scored_by_its_lines_and_can_be_fitted() {
     std::fs::write(home.path().join("suite"), case.to_string()).unwrap();
     let scored = sluice().args(["score", "--fit"]).arg(home.path().join("suite")).output().await.unwrap();
     let printed = String::from_utf8(scored.stdout).unwrap();
-    assert!(printed.contains("1.000       0.500       0.500\n") && printed.contains("held out"), "{printed}");
+    assert!(printed.contains("1.000       0.500       0.500\n") && printed.contains("two repositories"), "{printed}");
 }

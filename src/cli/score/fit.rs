@@ -55,8 +55,11 @@ pub fn tables(samples: &[Sample]) -> String {
         let repos: BTreeSet<_> = samples.iter().map(|sample| sample.repo.as_str()).collect();
         let held_out = |repo: &&str| mrr(&cases(&|it| it == *repo), fit(&cases(&|it| it != *repo)));
         let (now, fitted) = (mrr(&all, [1.0; Signal::COUNT]), mrr(&all, factors));
-        let held_out: f32 = repos.iter().map(held_out).sum();
-        let _ = writeln!(text, "{:10}  {now:5.3}  {fitted:6.3}; {held_out:.3} with each repository held out", "mrr");
+        let held_out = match repos.len() {
+            1 => "it takes two repositories to hold one out".into(),
+            _ => format!("{:.3} with each repository held out", repos.iter().map(held_out).sum::<f32>()),
+        };
+        let _ = writeln!(text, "{:10}  {now:5.3}  {fitted:6.3}; {held_out}", "mrr");
     }
     text
 }

@@ -74,11 +74,10 @@ impl<'a> Git<'a> {
         self.shallow.lines().any(|line| line == sha)
     }
 
-    /// The newest commits that touched a path. Only a file can be followed through its renames.
-    pub fn log(&self, path: &str, count: usize, follow: bool) -> Result<Vec<Commit>> {
-        let (path, follow) =
-            (if path.is_empty() { "." } else { path }, if follow { "--follow" } else { "--no-follow" });
-        Ok(commits(&self.run(&["log", "-z", FORMAT, follow, &format!("-{count}"), &self.head, "--", path], "")?))
+    /// The newest commits that touched a path. `--follow` would go on into the commits of files that are not served.
+    pub fn log(&self, path: &str, count: usize) -> Result<Vec<Commit>> {
+        let path = if path.is_empty() { "." } else { path };
+        Ok(commits(&self.run(&["log", "-z", FORMAT, &format!("-{count}"), &self.head, "--", path], "")?))
     }
 
     /// A file as the last commit has it. It is empty if that has none.

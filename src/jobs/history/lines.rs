@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 use crate::github::{Blamed, Commit};
-use crate::report::{Error, Gap, Reason, Result};
+use crate::report::{Error, Gap, Result};
 use crate::syntax::Structure;
 use crate::syntax::navigate::Symbol;
 

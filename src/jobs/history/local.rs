@@ -52,7 +52,10 @@ pub(super) async fn find(
         let path = git.path_of(name);
         match text {
             Some(text) => blame(&git, &path, &text, &mut found, limit)?,
-            None => log(&git, &path, kind, &mut found, limit)?,
+            None => {
+                found.list(git.log(&path, limit + 1)?, limit);
+                found.may_have_moved();
+            }
         }
         if found.commits.iter().any(|(commit, _)| git.is_cut_at(&commit.sha)) {
             let detail = "the checkout is shallow, so its oldest commit stands for all before it";
@@ -63,19 +66,6 @@ pub(super) async fn find(
         Ok(found)
     };
     services.cpu.run_until(cx, work).await?
-}
-
-fn log(git: &Git, path: &str, kind: Kind, found: &mut Found, limit: usize) -> Result<()> {
-    match (kind != Kind::Directory).then(|| git.log(path, limit + 1, true)) {
-        Some(Ok(commits)) => found.list(commits, limit),
-        // A partial clone lacks the old texts by which renames are found.
-        Some(Err(error)) if error.code != Code::UpstreamError => return Err(error),
-        _ => {
-            found.list(git.log(path, limit + 1, false)?, limit);
-            found.may_have_moved();
-        }
-    }
-    Ok(())
 }
 
 /// Git would pass a working file through the checkout's filters, so it is asked about the last commit alone.

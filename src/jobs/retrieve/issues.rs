@@ -59,15 +59,19 @@ async fn everywhere(services: &Services, cx: &RequestContext, plan: &Plan) -> Re
         let inside = in_places(services, cx, plan, &projects.without_names(words), places).await?;
         parts.push(Gathered { projects: searched, ..inside });
     }
-    let has_searched = parts.iter().any(|part| !part.searches.is_empty());
-    if parts.iter().all(|part| part.contexts.is_empty() && part.failure.is_none())
-        && let Some(spare) = calls::spare_for_issues(services, cx, plan).checked_sub(usize::from(has_searched))
-    {
-        let outside = on_github(services, cx, plan, &projects.with_a_name(words), &[], spare).await;
-        parts.push(Gathered::unless_fatal(outside)?);
+    let mut gaps = Vec::from_iter(projects.gap.clone());
+    if parts.iter().all(|part| part.contexts.is_empty() && part.failure.is_none()) {
+        let has_searched = parts.iter().any(|part| !part.searches.is_empty());
+        if let Some(spare) = calls::spare_for_issues(services, cx, plan).checked_sub(usize::from(has_searched)) {
+            let outside = on_github(services, cx, plan, &projects.with_a_name(words), &[], spare).await;
+            parts.push(Gathered::unless_fatal(outside)?);
+        } else {
+            let detail = "only the named projects' issues were searched; for the rest, leave `web` out of `sources`";
+            gaps.push(Gap::new(Reason::Truncated, detail));
+        }
     }
     let mut gathered = Gathered::combine(parts);
-    gathered.gaps.extend(projects.gap.clone());
+    gathered.gaps.extend(gaps);
     gathered.minor_gaps.extend(minor_gaps);
     Ok(gathered)
 }

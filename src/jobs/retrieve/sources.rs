@@ -39,7 +39,7 @@ pub async fn find(services: &Services, cx: &RequestContext, plan: &Plan) -> Resu
     let asked = (plan.sources.iter())
         .map(|&source| async move { Gathered::unless_fatal(ask(services, asking, plan, source).await) });
     let mut parts = try_join_all(asked.collect::<Vec<_>>()).await?;
-    Box::pin(web::add_files(services, cx, plan, &mut parts)).await?;
+    Box::pin(web::add_files(services, cx, plan, &mut parts)).await;
     drop(turn);
     gathered::require_one(&parts)?;
 

@@ -42,21 +42,25 @@ pub async fn search(services: &Services, cx: &RequestContext, plan: &Plan) -> Re
 }
 
 /// Ranks the files that [`search`] found. It waits for the other sources, which have the first claim on GitHub's calls.
-pub async fn add_files(services: &Services, cx: &RequestContext, plan: &Plan, parts: &mut [Gathered]) -> Result<()> {
+pub async fn add_files(services: &Services, cx: &RequestContext, plan: &Plan, parts: &mut [Gathered]) {
     let may_fetch = calls::may_fetch_linked(services, cx, plan, parts);
-    let Some(gathered) = parts.iter_mut().find(|part| !part.linked.is_empty()) else { return Ok(()) };
+    let Some(gathered) = parts.iter_mut().find(|part| !part.linked.is_empty()) else { return };
     let hits = std::mem::take(&mut gathered.linked);
     let (files, pages, failures) = match may_fetch {
         true => fetch(services, &cx.impatient().leaving_time_to_reply(), hits).await,
         false => (Vec::new(), hits.into_iter().map(|hit| hit.page).collect(), Vec::new()),
     };
     gathered.gaps.extend(failures.iter().map(Gap::from));
-    if !pages.is_empty() {
-        gathered.contexts.extend(best_passages(services, cx, plan, Source::Web, pages).await?);
-    }
+    let passages =
+        if pages.is_empty() { Ok(Vec::new()) } else { best_passages(services, cx, plan, Source::Web, pages).await };
     let (question, count) = (plan.question.clone(), plan.candidates());
-    gathered.contexts.extend(services.cpu.run(cx, move || rank_files(Source::Web, &question, &files, count)).await?);
-    Ok(())
+    let lines = services.cpu.run(cx, move || rank_files(Source::Web, &question, &files, count)).await;
+    for ranked in [passages, lines] {
+        match ranked {
+            Ok(contexts) => gathered.contexts.extend(contexts),
+            Err(error) => gathered.gaps.push(Gap::from(&error)),
+        }
+    }
 }
 
 /// What a search engine has seen was public then. Whether it still is, only GitHub can say.

@@ -63,18 +63,13 @@ async fn lines_are_those_of_the_working_file_and_nothing_configured_runs() {
 }
 
 #[tokio::test]
-async fn a_file_is_followed_through_a_rename_unless_its_old_texts_are_missing() {
-    let (root, clone) = (checkout(), TempDir::new().unwrap());
+async fn a_files_list_ends_where_it_got_its_name_and_says_so() {
+    let root = checkout();
     fs::remove_file(root.path().join("src/-[cart].py")).unwrap();
     fs::write(root.path().join("basket.py"), format!("# Baskets.\n{CART}")).unwrap();
     git(root.path(), &["add", "."]);
     git(root.path(), &["commit", "-m", "Call it a basket"]);
     let reply = ask(root.path(), json!({"path": "basket.py"})).await.ok();
-    assert_eq!(each(&reply["commits"], "subject"), ["Call it a basket", "Round up", "Add a cart"]);
-
-    git(root.path(), &["config", "uploadpack.allowFilter", "true"]);
-    git(clone.path(), &["clone", "--filter=blob:none", &format!("file://{}", root.path().display()), "."]);
-    let reply = ask(clone.path(), json!({"path": "basket.py"})).await.ok();
     assert_eq!(each(&reply["commits"], "subject"), ["Call it a basket"]);
     assert!(reply["detail"].as_str().unwrap().contains("there are earlier ones"));
 }
