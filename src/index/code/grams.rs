@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::BTreeSet;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use regex_syntax::hir::{Class, Hir, HirKind};
+use regex_syntax::hir::{Class, ClassUnicode, Hir, HirKind};
 
 use crate::index::engine::Need;
 
@@ -89,11 +89,8 @@ fn strings(pattern: &Hir) -> Option<Strings> {
     let found: Strings = match pattern.kind() {
         HirKind::Empty | HirKind::Look(_) => [Vec::new()].into(),
         HirKind::Literal(literal) => [folded(str::from_utf8(&literal.0).ok()?)].into(),
-        HirKind::Class(Class::Bytes(class)) => return strings(&Hir::class(Class::Unicode(class.to_unicode_class()?))),
-        HirKind::Class(Class::Unicode(class)) => {
-            let letters: Vec<_> = class.iter().flat_map(|it| it.start()..=it.end()).take(MAX_STRINGS / 2 + 1).collect();
-            (letters.len() <= MAX_STRINGS / 2).then(|| letters.iter().map(|it| folded(&it.to_string())).collect())?
-        }
+        HirKind::Class(Class::Bytes(class)) => letters(&class.to_unicode_class()?)?,
+        HirKind::Class(Class::Unicode(class)) => letters(class)?,
         HirKind::Capture(group) => strings(&group.sub)?,
         HirKind::Repetition(times) if times.max == Some(1) => {
             strings(&times.sub)?.into_iter().chain([Vec::new()]).collect()
@@ -107,6 +104,11 @@ fn strings(pattern: &Hir) -> Option<Strings> {
         }
     };
     (found.len() <= MAX_STRINGS).then_some(found)
+}
+
+fn letters(class: &ClassUnicode) -> Option<Strings> {
+    let letters: Vec<_> = class.iter().flat_map(|it| it.start()..=it.end()).take(MAX_STRINGS / 2 + 1).collect();
+    (letters.len() <= MAX_STRINGS / 2).then(|| letters.iter().map(|it| folded(&it.to_string())).collect())
 }
 
 fn joined(first: &Strings, second: &Strings) -> Option<Strings> {
@@ -128,11 +130,10 @@ fn all(needs: impl Iterator<Item = Need>) -> Need {
 
 fn any(needs: impl Iterator<Item = Need>) -> Need {
     let mut needs = Vec::from_iter(BTreeSet::from_iter(needs));
-    match () {
-        () if needs.contains(&ANYTHING) => ANYTHING,
-        () if needs.len() == 1 => needs.remove(0),
-        () => Need::Any(needs),
+    if needs.contains(&ANYTHING) {
+        return ANYTHING;
     }
+    if needs.len() == 1 { needs.remove(0) } else { Need::Any(needs) }
 }
 
 /// Asks for less, which can only let more files through.
@@ -194,13 +195,12 @@ mod tests {
     #[test]
     fn no_file_with_a_match_is_kept_out() {
         let mut random = fastrand::Rng::with_seed(7);
-        let pieces = [
-            "ab", "k", "Ks", "é", "Д", "[aé]", "(?i)", "(ab|sД)", "(ka)", ".", "?", "*", "+", "{2}", "|", r"\b", "[^a]",
-        ];
+        let pieces = r"ab k Ks é Д [aé] (?i) (ab|sД) (ka) . ? * + {2} | \b [^a] [a&&b] (?-u:[ak])";
+        let pieces: Vec<_> = pieces.split(' ').collect();
         let letters = ["ab", "a", "k", "K", "\u{212a}", "s", "\u{17f}", "é", "É", "Д", "д", " "];
         let mut matched = 0;
         for _ in 0..1500 {
-            let pattern: String = (0..random.usize(2..7)).map(|_| random.choice(pieces).unwrap()).collect();
+            let pattern: String = (0..random.usize(2..7)).map(|_| *random.choice(&pieces).unwrap()).collect();
             let Ok(regex) = regex::Regex::new(&pattern) else { continue };
             let text: String = (0..400).map(|_| random.choice(letters).unwrap()).collect();
             for found in regex.find_iter(&text).take(3) {

@@ -95,7 +95,7 @@ async fn grep_finds_what_it_finds_in_each_repository(engine: Engine) {
     github.push("acme/odd", &[("a.txt", odd.as_str()), ("b.py", PAY), ("empty", ""), ("c.png", "\0\0\0card")]);
     let sluice = engine.indexed(&github, 4).await;
     let literals = ["card", "httpx", "==", "(", "résumé", "token = "].map(|it| json!({"pattern": it}));
-    let regexes = [r"charge_\w+\(", r"^\w+$", "(cart|card)[.,]", "(?i)task|доставка", r"h[a-z]{3}x"];
+    let regexes = [r"charge_\w+\(", r"^\w+$", "(cart|card)[.,]", "(?i)task|доставка", r"h[a-z]{3}x", r"card|[^\s\S]"];
     let others = [json!({"pattern": "ДОСТАВКА", "ignore_case": true}), json!({"pattern": "httpx", "paths": "*.txt"})];
     for mut request in literals.into_iter().chain(regexes.map(|it| json!({"pattern": it, "regex": true}))).chain(others)
     {
@@ -111,6 +111,9 @@ async fn grep_finds_what_it_finds_in_each_repository(engine: Engine) {
     }
     let secret = sluice.post("/v1/grep", json!({"repo": "acme/*", "pattern": "a1B2a1B2"})).await.ok();
     assert_eq!((&secret["outcome"], &secret["left_out"]), (&json!("no_hit"), &json!({"binary": 1})));
+
+    let impossible = sluice.post("/v1/grep", json!({"repo": "acme/*", "pattern": r"[^\s\S]", "regex": true})).await;
+    assert_eq!(impossible.ok()["outcome"], "no_hit");
 
     // What could not be read is told, as for one repository.
     github.push("acme/odd", &[("old.txt", b"Geb\xfchr\n")]);
