@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use super::Inner;
-use super::schedule::{Lane, MAX_OUTAGE_WAIT, Schedule, Task, is_a_pause, is_passing};
+use super::schedule::{Lane, MAX_OUTAGE_WAIT, Schedule, Task, is_a_pause, is_passing, lacks_room};
 use crate::catalog::{Origin, WatchedRepo};
 use crate::github::{Content, Proof};
 use crate::index::Begun;
@@ -22,9 +22,8 @@ const MAX_QUIET_FAILURES: u32 = 3;
 
 impl Inner {
     pub(super) async fn keep_indexing(self: Arc<Self>) {
-        let (watched, is_pinning) = (self.watched.clone(), self.needs_snapshots());
-        if let Err(error) = self.catalog.keep_pins(move |id| is_pinning && watched.table().get(id).is_some()).await {
-            tracing::warn!(%error, "could not release the snapshots that are no longer watched");
+        if !self.keeps_unselected() {
+            self.unpin_unwatched().await;
         }
         let mut schedule = Schedule::new(self.settings.snapshot.max_concurrent);
         let (mut tasks, mut table) = (JoinSet::new(), self.watched.changes());
@@ -73,21 +72,29 @@ impl Inner {
         let limit = 2 * self.build_time();
         let cx = if lane == Lane::First { self.background.first(limit) } else { self.background.change(limit) };
         let Some(repo) = repo else { return self.delete(&cx, id).await.map(|()| true) };
-        let commit = self.head(&cx, &repo).await?;
-        let (files, is_whole) = match self.index.begin(&cx, repo.watching(&commit)).await? {
+        match self.index_head(&cx, &repo).await {
+            Err(error) if lacks_room(&error) && self.keeps_unselected() => {
+                self.delete_unwatched(&cx).await?;
+                self.index_head(&cx, &repo).await
+            }
+            indexed => indexed,
+        }
+    }
+
+    async fn index_head(&self, cx: &RequestContext, repo: &WatchedRepo) -> Result<bool> {
+        let commit = self.head(cx, repo).await?;
+        let (files, is_whole) = match self.index.begin(cx, repo.watching(&commit)).await? {
             Begun::Held(files) => (files, true),
             Begun::Needed(update) => {
                 let origin = Origin::GitHub { repo: repo.readable(), commit: commit.clone() };
                 let snapshot = match self.needs_snapshots() {
-                    true => self.catalog.pin(&cx, repo.readable(), &repo.target, &commit).await?,
-                    false => self.catalog.snapshot(&cx, &origin).await?,
+                    true => self.catalog.pin(cx, repo.readable(), &repo.target, &commit).await?,
+                    false => self.catalog.snapshot(cx, &origin).await?,
                 };
                 self.begin_embedding(&snapshot);
-                update.finish(&cx, &snapshot).await?;
-                (
-                    snapshot.entries().len(),
-                    snapshot.is_listed() && !snapshot.left_out().contains_key(&EntryKind::Unavailable),
-                )
+                update.finish(cx, &snapshot).await?;
+                let is_whole = snapshot.is_listed() && !snapshot.left_out().contains_key(&EntryKind::Unavailable);
+                (snapshot.entries().len(), is_whole)
             }
         };
         if repo.commit.as_ref().is_some_and(|old| *old != commit) {
@@ -96,13 +103,30 @@ impl Inner {
         let note = |repo: &mut WatchedRepo| {
             (repo.commit, repo.files, repo.failure, repo.behind_since) = (Some(commit), files, None, None);
         };
-        self.watched.change(|table| table.update(id, note));
+        self.watched.change(|table| table.update(repo.id, note));
         Ok(is_whole)
     }
 
     /// Whether watched snapshots have to stay on this replica's disk.
     fn needs_snapshots(&self) -> bool {
         !self.index.is_shared()
+    }
+
+    async fn unpin_unwatched(&self) {
+        let (watched, is_pinning) = (self.watched.clone(), self.needs_snapshots());
+        if let Err(error) = self.catalog.keep_pins(move |id| is_pinning && watched.table().get(id).is_some()).await {
+            tracing::warn!(%error, "could not release the snapshots that are no longer watched");
+        }
+    }
+
+    async fn delete_unwatched(&self, cx: &RequestContext) -> Result<()> {
+        self.unpin_unwatched().await;
+        let mut held = self.index.repositories(cx).await?;
+        held.retain(|id| self.watched.table().get(*id).is_none());
+        for id in held {
+            self.delete(cx, id).await?;
+        }
+        Ok(())
     }
 
     /// For one that was deleted, hidden from the service or taken out of `repos`.

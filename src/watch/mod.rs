@@ -52,6 +52,8 @@ struct Inner {
     /// This replica has to poll now, whoever does for the fleet.
     must_poll: AtomicBool,
     poller: Notify,
+    /// The selection is one command's, so what else `cache.dir` holds is kept until its room is needed.
+    keeps_unselected: AtomicBool,
     /// When indexing can go on, after it has spent its part of the hour's quota.
     quota_returns: watch::Sender<Instant>,
     start: Once,
@@ -80,6 +82,7 @@ impl Watcher {
             background,
             must_poll: AtomicBool::new(false),
             poller: Notify::new(),
+            keeps_unselected: AtomicBool::new(false),
             quota_returns: watch::Sender::new(Instant::now()),
             start: Once::new(),
         }))
@@ -91,21 +94,22 @@ impl Watcher {
             tokio::spawn(inner.clone().keep_listening());
             tokio::spawn(inner.clone().warm_folders());
             tokio::spawn(async move {
-                let lock = inner.restore().await;
+                let restored = inner.restore().await;
                 tokio::spawn(inner.clone().warm_other_refs());
                 tokio::spawn(inner.clone().keep_polling());
                 tokio::spawn(inner.clone().keep_indexing());
                 tokio::spawn(inner.clone().keep_up_index());
                 tokio::spawn(inner.clone().keep_embedding());
-                tokio::spawn(inner.clone().keep_saving(lock));
+                tokio::spawn(inner.clone().keep_saving(restored));
                 inner.keep_reporting().await;
             });
         });
     }
 
-    /// Takes the place of the `repos` setting, at once. A list with a fault changes nothing.
+    /// Takes the place of the `repos` setting for one command, at once. A list with a fault changes nothing.
     pub fn select(&self, repos: &[String]) -> Result<(), SettingsError> {
         self.set_selection(Selection::new(repos, &self.0.settings.watch, &self.0.github.site)?);
+        self.0.keeps_unselected.store(true, Relaxed);
         Ok(())
     }
 
@@ -134,6 +138,10 @@ impl Inner {
     fn poll_now(&self) {
         self.must_poll.store(true, Relaxed);
         self.poller.notify_one();
+    }
+
+    fn keeps_unselected(&self) -> bool {
+        self.keeps_unselected.load(Relaxed)
     }
 
     fn build_time(&self) -> Duration {

@@ -21,9 +21,18 @@ const MIN_REST: Duration = Duration::from_secs(1);
 
 #[derive(Default, Serialize, Deserialize)]
 struct Saved {
-    /// Each with when it was doubted.
-    repos: Vec<(Facts, Option<SystemTime>)>,
+    repos: Vec<SavedRepo>,
     gone: BTreeSet<u64>,
+}
+
+/// With when it was doubted.
+type SavedRepo = (Facts, Option<SystemTime>);
+
+#[derive(Default)]
+pub(super) struct Restored {
+    lock: Option<File>,
+    /// What a command does not select. It is written back as it was.
+    unselected: Vec<SavedRepo>,
 }
 
 impl Inner {
@@ -31,28 +40,33 @@ impl Inner {
     ///
     /// Of the processes that share `cache.dir`, only the one that holds the lock writes the table, and deletes what it
     /// does not select. One that watches nothing leaves all of it alone.
-    pub(super) async fn restore(&self) -> Option<File> {
+    pub(super) async fn restore(&self) -> Restored {
         if self.watched.table().selection.is_empty() {
-            return None;
+            return Restored::default();
         }
         let path = self.saved_path();
         let read = |path: &Path| serde_json::from_slice::<Saved>(&std::fs::read(path).ok()?).ok();
-        let (lock, saved) = spawn_blocking(move || (lock(&path), read(&path))).await.ok()?;
+        let (lock, saved) = spawn_blocking(move || (lock(&path), read(&path))).await.unwrap_or_default();
         let Saved { repos, gone } = saved.unwrap_or_default();
+        let mut unselected = Vec::new();
         self.watched.change(|table| {
             table.gone.extend(gone.into_iter().filter(|_| lock.is_some()));
             for (facts, doubted_at) in repos {
+                if self.keeps_unselected() && table.selection.target_of(&facts).is_none() {
+                    unselected.push((facts.clone(), doubted_at));
+                } else if lock.is_some() {
+                    // It stays so if `repos` has dropped it meanwhile.
+                    table.gone.insert(facts.id());
+                }
                 let id = facts.id();
-                // It stays so if `repos` has dropped it meanwhile.
-                table.gone.extend(lock.as_ref().map(|_| id));
                 table.learn(facts);
                 table.update(id, |repo| repo.doubted_at = doubted_at);
             }
         });
-        lock
+        Restored { lock, unselected }
     }
 
-    pub(super) async fn keep_saving(self: Arc<Self>, mut held: Option<File>) {
+    pub(super) async fn keep_saving(self: Arc<Self>, Restored { lock: mut held, mut unselected }: Restored) {
         let (mut changes, mut has_failed) = (self.watched.changes(), false);
         let _ = changes.wait_for(|table| !table.selection.is_empty()).await.map(drop);
         while held.is_none() {
@@ -63,11 +77,14 @@ impl Inner {
         loop {
             let (repos, gone) = {
                 let table = changes.borrow_and_update();
+                unselected.retain(|(facts, _)| table.get(facts.id()).is_none() && !table.gone.contains(&facts.id()));
                 (Vec::from_iter(table.all().cloned()), table.gone.clone())
             };
-            let path = self.saved_path();
-            let save =
-                move || write(&path, &Saved { repos: repos.iter().map(|repo| as_indexed(repo)).collect(), gone });
+            let (path, others) = (self.saved_path(), unselected.clone());
+            let save = move || {
+                let repos = repos.iter().map(|repo| as_indexed(repo)).chain(others).collect();
+                write(&path, &Saved { repos, gone })
+            };
             let result = spawn_blocking(save).await.unwrap_or_else(|cause| Err(cause.into()));
             if let (Err(cause), false) = (&result, std::mem::replace(&mut has_failed, result.is_err())) {
                 tracing::warn!(%cause, "could not keep the list of watched repositories in `cache.dir`");
@@ -84,7 +101,7 @@ impl Inner {
 }
 
 /// One that is behind is saved at its indexed commit, and as not yet pushed to, so that the next poll reads its branch.
-fn as_indexed(repo: &WatchedRepo) -> (Facts, Option<SystemTime>) {
+fn as_indexed(repo: &WatchedRepo) -> SavedRepo {
     let mut facts = repo.facts.clone();
     if repo.behind_since.is_some() {
         (facts.head, facts.listed.pushed_at) = (repo.commit.clone(), None);

@@ -62,7 +62,6 @@ impl Schedule {
     /// For a repository of which nothing is left. Its room may let another in.
     pub fn forget(&mut self, id: u64, table: &Table) {
         self.tried.remove(&id);
-        let lacks_room = |error: &Error| error.code == Code::TooLarge && error.detail.contains("`cache.max_disk_mb`");
         for repo in table.all().filter(|repo| repo.failure.as_ref().is_some_and(lacks_room)) {
             self.tried.entry(repo.id).and_modify(|tried| tried.retry_at = Some(tried.not_before));
         }
@@ -130,6 +129,10 @@ fn version(repo: Option<&Arc<WatchedRepo>>) -> Version {
 /// It says nothing about the repository.
 pub fn is_a_pause(error: &Error) -> bool {
     matches!(error.code, Code::RateLimited | Code::Overloaded)
+}
+
+pub fn lacks_room(error: &Error) -> bool {
+    error.code == Code::TooLarge && error.detail.contains("`cache.max_disk_mb`")
 }
 
 pub fn is_passing(error: &Error) -> bool {

@@ -15,7 +15,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 
 impl Inner {
     pub(super) async fn keep_up_index(self: Arc<Self>) {
-        let mut is_cleared = false;
+        let mut is_cleared = self.keeps_unselected();
         loop {
             sleep(Duration::from_secs(self.settings.watch.poll_secs)).await;
             if self.watched.table().selection.is_empty() {

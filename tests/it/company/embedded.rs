@@ -3,11 +3,13 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
+use sluice::internal::Services;
 use tempfile::TempDir;
 
 use super::{Engine, acme, grep, until_searched};
 use crate::fake::github::FakeGitHub;
-use crate::harness::{Sluice, eventually};
+use crate::harness::{self, Sluice, eventually};
+use crate::snapshots::cx;
 
 async fn spawn(github: &FakeGitHub, cache: &Path) -> Sluice {
     let sluice = Sluice::spawn(github, &Engine::Embedded.settings(&[("cache.dir", cache.to_str().unwrap())])).await;
@@ -90,4 +92,27 @@ async fn it_counts_against_the_limit_on_the_disk() {
     assert!(repos.contains("\"ready\"") && repos.contains("is full; raise `cache.max_disk_mb`"), "{repos}");
     // The writes that were under way when it filled come on top.
     eventually("its merges end", async || files(cache.path()).map(|(_, bytes)| bytes).sum::<u64>() < 3 << 20).await;
+}
+
+#[tokio::test]
+async fn a_command_keeps_what_others_have_indexed_until_it_needs_the_room() {
+    let (github, folder, settings) = (acme().await, TempDir::new().unwrap(), [("cache.max_disk_mb", "1")]);
+    // The disk has room for one of them.
+    for name in ["acme/large-a", "acme/large-b"] {
+        github.push(name, &[("a.txt", format!("{name:99}\n").repeat(3200))]);
+    }
+    for (pattern, held) in [("acme/s*", 1), ("acme/*-a", 2), ("acme/w*", 3), ("acme/*-b", 1)] {
+        let mut command = harness::command(&github, folder.path(), &settings);
+        let output = command.args(["repos", "--repo", pattern]).output().await.unwrap();
+        assert!(output.status.success(), "{output:?}");
+        // From a copy, because an index that this process had open would not be the next command's.
+        let (copy, index) = (TempDir::new().unwrap(), folder.path().join("cache/index"));
+        for (path, _) in files(&index) {
+            let to = copy.path().join(path.strip_prefix(folder.path()).unwrap());
+            std::fs::create_dir_all(to.parent().unwrap()).unwrap();
+            std::fs::copy(path, to).unwrap();
+        }
+        let services = Services::start(harness::settings(&github, copy.path(), &[])).await.unwrap();
+        assert_eq!(services.index.repositories(&cx()).await.unwrap().len(), held, "{pattern}");
+    }
 }
