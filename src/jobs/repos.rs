@@ -68,8 +68,7 @@ impl Job for Request {
     }
 
     async fn run(self, services: &Services, cx: &RequestContext) -> Result<Reply> {
-        // Agents write a pattern where a word will do.
-        let word = self.contains.unwrap_or_default().trim().trim_matches('*').to_lowercase();
+        let word = self.contains.unwrap_or_default().trim().to_lowercase();
         within("the length of `contains`", word.len(), 0..=MAX_WORD_BYTES)?;
         let pages = Pages::of((Self::NAME, &word));
         let after: String = pages.position(self.cursor.as_deref())?.unwrap_or_default();
@@ -77,19 +76,17 @@ impl Job for Request {
         let visible = watched.visible(cx).await?;
         let (mut items, gap) = never_seen(services, cx);
         items.extend(folders(services, cx));
-        let (report, page) = (Report::OK.with(visible.gaps).with(gap), if self.is_unpaged { usize::MAX } else { PAGE });
+        let page = if self.is_unpaged { usize::MAX } else { PAGE };
         let list = move || {
             items.extend(visible.repos.iter().map(|(repo, proofs)| Item::of(repo, *proofs, watched.is_overdue(repo))));
-            let has_word = |text: &String| text.to_lowercase().contains(&word);
-            items.retain(|it| {
-                it.repo.to_lowercase() > after && [&it.repo].into_iter().chain(&it.description).any(has_word)
-            });
+            items.retain(|item| item.repo.to_lowercase() > after && item.mentions(&word));
             items.sort_by_cached_key(|item| item.repo.to_lowercase());
             let next_cursor = (items.len() > page).then(|| pages.cursor(&items[page - 1].repo.to_lowercase()));
             items.truncate(page);
             (items, next_cursor)
         };
         let (repos, next_cursor) = services.cpu.run(cx, list).await?;
+        let report = Report::found(!repos.is_empty()).with(visible.gaps).with(gap);
         Ok(Reply { report, repos, next_cursor, usage: cx.usage() })
     }
 
@@ -103,6 +100,15 @@ impl Item {
         let (reason, detail) = gap.map(|gap| (gap.reason, gap.detail)).unzip();
         let (description, commit, files, threads, checked_at) = Default::default();
         Self { repo, description, state, commit, files, threads, checked_at, reason, detail }
+    }
+
+    /// Agents write a pattern where a word will do, so `*` stands for anything.
+    fn mentions(&self, word: &str) -> bool {
+        let is_in = |text: &String| {
+            let text = text.to_lowercase();
+            word.split('*').try_fold(text.as_str(), |rest, part| Some(rest.split_once(part)?.1)).is_some()
+        };
+        is_in(&self.repo) || self.description.as_ref().is_some_and(is_in)
     }
 
     /// It tells nothing of a part that the caller may not read.

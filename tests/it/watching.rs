@@ -76,6 +76,8 @@ async fn patterns_names_and_exclusions_select_from_organizations_and_users() {
     until_states(&sluice, &[&["acme/API-pay ready", "ada/diary ready", "ada/notes ready"][..], &failed].concat()).await;
     let listed = sluice.get("/v1/repos?contains=LIB").await.ok();
     assert_eq!((each(&listed["repos"], "commit"), &listed["repos"][0]["files"]), (vec![&*tagged], &json!(1)));
+    assert_eq!(each(&sluice.get("/v1/repos?contains=ada/*ry").await.ok()["repos"], "repo"), ["ada/diary"]);
+    assert_eq!(sluice.get("/v1/repos?contains=zeppelin").await.ok()["outcome"], "no_hit");
 
     let sluice =
         watch(&github, &[("repos", "acme/api-{f,d}*"), ("watch.forks", "true"), ("watch.archived", "true")]).await;
