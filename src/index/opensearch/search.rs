@@ -40,7 +40,8 @@ struct Fetched {
 
 impl Reading {
     pub async fn begin(cluster: &Arc<Cluster>, cx: &RequestContext, collections: &[Collection]) -> Result<Self> {
-        let (began, heads) = (Instant::now(), cluster.heads(cx, collections).await?);
+        let began = Instant::now();
+        let heads = cluster.heads(cx, collections).await?;
         let generations: Vec<_> = heads.into_iter().map(|head| head?.generation).collect();
         let held = (0..).zip(collections).filter(|(place, _)| generations[*place as usize].is_some());
         let places = held.map(|(place, collection)| (collection.name(), place)).collect();
@@ -75,9 +76,36 @@ impl Reading {
         any_of("collection", &names)
     }
 
+    fn generation(&self, collection: &str) -> Option<&Generation> {
+        self.generations[*self.places.get(collection)? as usize].as_deref()
+    }
+
     fn found(&self, collection: &str, id: u64) -> Option<Found> {
-        let collection = *self.places.get(collection)?;
-        Some(Found { collection, entry: self.generations[collection as usize].as_ref()?.position_of_id(id)? })
+        Some(Found {
+            collection: *self.places.get(collection)?,
+            entry: self.generation(collection)?.position_of_id(id)?,
+        })
+    }
+
+    /// As [`Self::scope`], without the documents that were replaced and await their sweep, or are being written.
+    async fn listed(&self, cx: &RequestContext) -> Result<Value> {
+        let request = json!({"size": 0, "query": {"bool": {"filter": self.scope()}},
+            "aggs": {"held": {"terms": {"field": "collection", "size": self.places.len()}}}});
+        let held = self.search::<Value>(cx, request).await?.aggregations["held"]["buckets"].take();
+        let (mut whole, mut ids) = (Vec::new(), Vec::new());
+        for bucket in held.as_array().into_iter().flatten() {
+            let name = bucket["key"].as_str().unwrap_or_default();
+            let Some(generation) = self.generation(name) else { continue };
+            if bucket["doc_count"] == generation.totals.documents {
+                whole.push(name);
+            } else {
+                ids.extend(generation.entries().iter().map(|entry| entry.id));
+            }
+        }
+        if ids.is_empty() {
+            return Ok(any_of("collection", &whole));
+        }
+        Ok(json!({"bool": {"should": [any_of("collection", &whole), any_of("id", &ids)]}}))
     }
 
     async fn count_terms(&self, cx: &RequestContext, terms: Vec<String>) -> Result<Vec<u64>> {
@@ -85,10 +113,10 @@ impl Reading {
             return Ok(Vec::new());
         }
         let filters: Vec<_> = terms.iter().map(|term| json!({"term": {"terms": term}})).collect();
-        let request = json!({"size": 0, "aggs": {"each": {"filters": {"filters": filters}}},
-            "query": {"bool": {"filter": [self.scope(), any_of("terms", &terms)]}}});
+        let query = json!({"bool": {"filter": [self.listed(cx).await?, any_of("terms", &terms)]}});
+        let request = json!({"size": 0, "query": query, "aggs": {"each": {"filters": {"filters": filters}}}});
         let buckets = &self.search::<Value>(cx, request).await?.aggregations["each"]["buckets"];
-        // Replaced documents count until they are deleted. A rarity could then fall below 0, which OpenSearch refuses.
+        // A write can land between the two searches. A rarity could then fall below 0, which OpenSearch refuses.
         let most: u64 = self.generations.iter().flatten().map(|generation| generation.totals.documents).sum();
         Ok((0..terms.len()).map(|at| buckets[at]["doc_count"].as_u64().unwrap_or(0).min(most)).collect())
     }
@@ -104,7 +132,9 @@ impl Reading {
         for _ in 0..MAX_PAGES {
             let mut request = json!({"size": size, "sort": ["_score", "tie", "id", "collection"], "query": {"bool": {
                 "must": self.scored(&query), "filter": filter, "must_not": any_of("stamp", &Vec::from_iter(&stamps))}}});
-            after.take().into_iter().for_each(|after| request["search_after"] = after);
+            if let Some(after) = after.take() {
+                request["search_after"] = after;
+            }
             let hits = self.search::<Sorted<(f64, u64, u64, String)>>(cx, request).await?.hits.hits;
             let listed = hits.iter().filter_map(|Sorted { sort: (_, _, id, collection) }| self.found(collection, *id));
             best.extend(listed.filter(|found| stamps.insert(found.entry(&self.generations).stamp)));
@@ -123,8 +153,9 @@ impl Reading {
         let terms: Vec<_> = query.terms.iter().map(weighed).collect();
         let mut bonuses = BTreeMap::<u32, Vec<_>>::new();
         for (name, place) in &self.places {
-            let bonus = query.bonuses.get(*place as usize).filter(|bonus| **bonus > 0.0);
-            bonus.into_iter().for_each(|bonus| bonuses.entry(bonus.to_bits()).or_default().push(name));
+            if let Some(bonus) = query.bonuses.get(*place as usize).filter(|bonus| **bonus > 0.0) {
+                bonuses.entry(bonus.to_bits()).or_default().push(name);
+            }
         }
         let bonuses = bonuses.iter().rev().take(MAX_BONUSES).map(|(bonus, names)| {
             json!({"constant_score": {"filter": any_of("collection", names), "boost": f32::from_bits(*bonus)}})
@@ -140,8 +171,8 @@ impl Reading {
 
     async fn find_all(&self, cx: &RequestContext, need: Need) -> Result<Vec<Found>> {
         let query = json!({"bool": {"filter": [self.scope(), having(&need)]}});
-        let (mut request, mut all) =
-            (json!({"size": MAX_HITS, "sort": ["id", "collection"], "query": query}), Vec::new());
+        let mut request = json!({"size": MAX_HITS, "sort": ["id", "collection"], "query": query});
+        let mut all = Vec::new();
         loop {
             let hits = self.search::<Sorted<(u64, String)>>(cx, request.clone()).await?.hits.hits;
             all.extend(hits.iter().filter_map(|Sorted { sort: (id, collection) }| self.found(collection, *id)));

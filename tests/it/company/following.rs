@@ -11,6 +11,7 @@ use crate::harness::{each, eventually};
 on_both_engines!(
     no_reply_mixes_two_commits,
     what_is_deleted_is_gone,
+    what_was_replaced_moves_no_score,
     a_cursor_outlives_a_push_elsewhere,
     a_repository_that_is_also_named_has_one_commit,
     an_edited_thread_is_found_while_its_old_text_is_kept
@@ -89,6 +90,19 @@ async fn what_is_deleted_is_gone(engine: Engine) {
     github.make_private("acme/ledger", &[]);
     until_searched(&sluice, &[], 2).await;
     assert_eq!(ask(&sluice, "declined twice").await["outcome"], "no_hit");
+}
+
+async fn what_was_replaced_moves_no_score(engine: Engine) {
+    let github = acme().await;
+    github.push("acme/web", &[("a.txt", "nothing yet\n")]);
+    let sluice = engine.indexed(&github, 3).await;
+    let best = async || ask(&sluice, "declined payment gateway").await["contexts"][0]["score"].as_f64().unwrap();
+    let before = best().await;
+    for text in ["declined again", "nothing yet"] {
+        github.push("acme/web", &[("a.txt", format!("{text}\n"))]);
+        eventually("the push shows", async || grep(&sluice, text).await.len() == 1).await;
+    }
+    assert_eq!(best().await, before);
 }
 
 async fn a_cursor_outlives_a_push_elsewhere(engine: Engine) {

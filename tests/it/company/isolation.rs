@@ -98,7 +98,7 @@ async fn replies(sluice: &Sluice, headers: &[(&str, &str)]) -> Vec<String> {
                 let headers = [headers, &[("accept", "application/json, text/event-stream")]].concat();
                 let mut reply = sluice.post_with(&headers, path, request.clone()).await;
                 let usage = reply.body.as_object_mut().and_then(|body| body.remove("usage"));
-                let text = if usage.is_some() { reply.body.to_string() } else { reply.text };
+                let text = usage.map_or(reply.text, |usage| format!("{} {}", usage["github_calls"], reply.body));
                 replies.push(format!("{path} {} {text}", reply.status));
                 let Value::String(cursor) = reply.body["next_cursor"].take() else { break };
                 request["cursor"] = cursor.into();

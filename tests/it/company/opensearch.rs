@@ -9,7 +9,7 @@ use http::{Method, StatusCode};
 use serde_json::{Value, json};
 
 use super::{Engine, NEEDS, PAY, acme, ask, grep, places, until_searched};
-use crate::harness::{self, eventually};
+use crate::harness::{self, each, eventually};
 
 #[derive(Clone)]
 struct Proxy {
@@ -40,6 +40,8 @@ enum Fault {
     LoseShard,
     /// Every replica is told that its claim holds, and no files are stored until two have sent their two.
     GrantClaims,
+    /// Only the first fetch of documents is answered.
+    StallFetches,
 }
 
 impl Proxy {
@@ -72,19 +74,20 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
     let (head, body) = request.into_parts();
     let (path, mut body) =
         (head.uri.to_string(), String::from_utf8(to_bytes(body, usize::MAX).await.unwrap().into()).unwrap());
-    let fault = {
+    let (fault, spoilt) = {
         let state = &mut *proxy.state.lock().unwrap();
         let fault = state.fault.filter(|fault| match fault {
             Fault::Status(_) => true,
             Fault::LoseDocument { .. } => path.contains("_bulk"),
             Fault::FailShard | Fault::LoseShard => body.contains("_none_"),
+            Fault::StallFetches => path.contains("_mget"),
             Fault::GrantClaims => {
                 path.contains("/claim-") && path.contains("require_alias") == (head.method == Method::PUT)
             }
         });
         state.files += body.matches(r#""marks":"="#).count() * usize::from(path.contains("_bulk"));
         state.spoilt += usize::from(fault.is_some());
-        fault
+        (fault, state.spoilt)
     };
     let has_one_writer = || {
         let state = proxy.state.lock().unwrap();
@@ -98,6 +101,7 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
         Some(Fault::GrantClaims) => {
             return axum::Json(json!({"_seq_no": 0, "_primary_term": 1, "_source": {"until": 0}})).into_response();
         }
+        Some(Fault::StallFetches) if spoilt > 1 => return std::future::pending().await,
         Some(Fault::LoseDocument { .. }) => body = body.split_inclusive('\n').skip(2).collect(),
         _ => {}
     }
@@ -218,6 +222,35 @@ async fn an_outage_is_named_and_loses_nothing() {
     proxy.ask(Method::DELETE, "").await;
     assert_ne!(sluice.post("/v1/retrieve", question("acme/*")).await.body["outcome"], "no_hit");
     eventually("it is built again", async || grep(&sluice, "pydantic").await.len() == 2).await;
+}
+
+#[tokio::test]
+#[ignore = "needs OpenSearch: run it under .ci/opensearch"]
+async fn a_grep_is_partial_at_its_deadline_and_its_cursor_goes_on() {
+    let (github, (proxy, engine)) = (acme().await, Proxy::start().await);
+    // More than one fetch takes.
+    let paths: Vec<_> = (0..300).map(|number| format!("f{number:03}.txt")).collect();
+    github.push("acme/web", &paths.iter().map(|path| (path.as_str(), "@\n")).collect::<Vec<_>>());
+    let sluice = engine.indexed(&github, 3).await;
+    let mut request = json!({"repo": "acme/w*", "pattern": "@", "limit": 1000});
+    let mut first = Value::Null;
+    // On a slow machine a short deadline passes before the first fetch has been read.
+    for deadline_ms in [1000, 4000, 16_000] {
+        proxy.set(Some(Fault::StallFetches));
+        request["deadline_ms"] = deadline_ms.into();
+        first = sluice.post("/v1/grep", request.clone()).await.body;
+        if first["total"].as_u64() > Some(0) {
+            break;
+        }
+    }
+    assert!(first["outcome"] == "partial" && first["total"].as_u64() > Some(0), "{first}");
+    assert!(first["detail"].as_str().unwrap().contains("`next_cursor` goes on"), "{first}");
+
+    proxy.set(None);
+    (request["cursor"], request["deadline_ms"]) = (first["next_cursor"].clone(), 60_000.into());
+    let rest = sluice.post("/v1/grep", request).await.ok();
+    assert_eq!((&rest["outcome"], &rest["total"], &rest["next_cursor"]), (&json!("ok"), &json!(300), &Value::Null));
+    assert_eq!([each(&first["matches"], "path"), each(&rest["matches"], "path")].concat(), paths);
 }
 
 #[tokio::test]
