@@ -75,6 +75,9 @@ impl Index {
 
     /// Writes a document, finds it and deletes it. `None` for the embedded index.
     pub async fn probe(&self, cx: &RequestContext) -> Option<Result<String>> {
+        if !self.is_shared {
+            return None;
+        }
         // No repository has such an id.
         let (collection, term) = (Collection { repo: u64::MAX, part: Part::Code }, "probe");
         let probing = async {
@@ -90,7 +93,7 @@ impl Index {
             let lost = || Error::new(Code::IndexUnavailable, "OpenSearch did not find a document that it had stored");
             (bodies == [term]).then(|| "OpenSearch stores, finds and deletes".into()).ok_or_else(lost)
         };
-        if self.is_shared { Some(probing.await) } else { None }
+        Some(probing.await)
     }
 
     /// Deletes every part of a repository.

@@ -88,17 +88,18 @@ impl Company {
             unread.extend(allowed.map(|(kind, path)| (kind, InRepo(name, path))));
             short.extend(note.shortfall.map(|why| (name, why)));
         }
-        let more = short.len().checked_sub(MAX_GAPS).filter(|more| *more > 0);
-        let more = more.map(|more| Gap::new(Reason::Incomplete, format!("{more} more could not be fetched whole")));
-        let short = short
-            .iter()
-            .take(MAX_GAPS)
-            .map(|(name, why)| Gap::new(Reason::Incomplete, format!("{name}: {why}")).in_repo(name));
-        let mut unsearched = Unsearched::among(&unread, words);
-        unsearched
-            .gaps
-            .splice(..0, self.files.gaps().into_iter().chain(self.gaps.iter().cloned()).chain(short).chain(more));
-        unsearched
+        let mut gaps = [&self.files.gaps()[..], &self.gaps].concat();
+        for (name, why) in short.iter().take(MAX_GAPS) {
+            gaps.push(Gap::new(Reason::Incomplete, format!("{name}: {why}")).in_repo(name));
+        }
+        if short.len() > MAX_GAPS {
+            gaps.push(Gap::new(
+                Reason::Incomplete,
+                format!("{} more could not be fetched whole", short.len() - MAX_GAPS),
+            ));
+        }
+        let of_files = Unsearched::among(&unread, words);
+        Unsearched { gaps: [gaps, of_files.gaps].concat(), minor: of_files.minor }
     }
 
     /// A sentence for `detail`, if `filter` leaves no text to search. It belongs on the `cpu` gate.

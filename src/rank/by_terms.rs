@@ -14,12 +14,11 @@ use crate::report::Result;
 use crate::text::role::Role;
 use crate::text::terms::with_other_endings;
 
-/// BM25's constants: how soon repeats stop counting, and how much length counts against a match.
-const CHUNK: (f32, f32) = (1.0, 0.5);
-const FILE: (f32, f32) = (4.0, 0.4);
-const FILE_IN_REPORT: (f32, f32) = (4.0, 0.8);
-const NAMES: (f32, f32) = (1.2, 0.3);
-const FILE_NAME: (f32, f32) = (1.0, 0.4);
+const CHUNK: Bm25 = Bm25 { k1: 1.0, b: 0.5 };
+const FILE: Bm25 = Bm25 { k1: 4.0, b: 0.4 };
+const FILE_IN_REPORT: Bm25 = Bm25 { k1: 4.0, b: 0.8 };
+const NAMES: Bm25 = Bm25 { k1: 1.2, b: 0.3 };
+const FILE_NAME: Bm25 = Bm25 { k1: 1.0, b: 0.4 };
 const USUAL_NAME_TERMS: f32 = 3.0;
 /// A word may be rare in code only because it is an everyday one, so rarity counts for less than in prose.
 const RARITY_POWER: f32 = 0.8;
@@ -33,6 +32,21 @@ const INSIDE_NAME: f32 = 0.2;
 const HEADING: f32 = 2.0;
 /// Trying a word with other endings takes many look-ups.
 const MAX_RESPELT: usize = 6;
+
+/// How much a term's count is worth, before its rarity.
+pub struct Bm25 {
+    /// How soon repeats stop counting.
+    pub k1: f32,
+    /// How much length counts against a match.
+    pub b: f32,
+}
+
+impl Bm25 {
+    /// From 0 to 1. `length` is relative to the usual one.
+    pub fn of(&self, count: u32, length: f32) -> f32 {
+        count as f32 / (count as f32 + self.k1 * (1.0 - self.b + self.b * length))
+    }
+}
 
 /// Of the files among which rarity is judged.
 struct Totals {
@@ -103,18 +117,18 @@ fn add_texts(sheet: &mut Sheet, corpus: &impl Corpus, totals: &Totals, found: &F
     let usual = totals.body_terms / totals.chunks;
     for &Posting { chunk, count } in &found.in_chunks {
         let length = f32::from(catalog.chunks[chunk as usize].body_terms) / usual;
-        sheet.add_to_chunk(chunk, Signal::Text, worth * saturate(count, length, CHUNK));
+        sheet.add_to_chunk(chunk, Signal::Text, worth * CHUNK.of(count, length));
     }
     let usual = totals.body_terms / totals.files;
-    let constants = if sheet.question.is_report() { FILE_IN_REPORT } else { FILE };
+    let bm25 = if sheet.question.is_report() { FILE_IN_REPORT } else { FILE };
     for &(file, count) in &found.in_files {
         let length = catalog.files[file].body_terms as f32 / usual;
-        sheet.add_to_file(file, Signal::File, worth * saturate(count, length, constants));
+        sheet.add_to_file(file, Signal::File, worth * bm25.of(count, length));
     }
     for Posting { chunk, count } in corpus.postings(Field::Names, &found.text)? {
         let length = f32::from(catalog.chunks[chunk as usize].name_terms) / USUAL_NAME_TERMS;
         let kind = if catalog.files[catalog.file_of(chunk)].role == Role::Docs { HEADING } else { 1.0 };
-        sheet.add_to_chunk(chunk, Signal::Names, kind * worth * saturate(count, length, NAMES));
+        sheet.add_to_chunk(chunk, Signal::Names, kind * worth * NAMES.of(count, length));
     }
     Ok(())
 }
@@ -134,7 +148,7 @@ fn add_paths(sheet: &mut Sheet, corpus: &impl Corpus, totals: &Totals, found: &F
     let worth = worth_among(Field::File, named.len());
     for &file in &named {
         let length = catalog.files[file].layout.name_terms as f32;
-        sheet.add_to_file(file, Signal::Path, worth * saturate(1, length, FILE_NAME));
+        sheet.add_to_file(file, Signal::Path, worth * FILE_NAME.of(1, length));
     }
     // A name such as `cacheprovider` does not show where its words meet.
     if found.text.len() >= 4 {
@@ -153,9 +167,4 @@ fn add_paths(sheet: &mut Sheet, corpus: &impl Corpus, totals: &Totals, found: &F
 
 fn rarity(matches: usize, among: f32) -> f32 {
     ((among + 1.0) / (matches as f32 + 0.5)).ln().powf(RARITY_POWER)
-}
-
-/// From 0 to 1. `length` is relative to the usual one.
-fn saturate(count: u32, length: f32, (k1, b): (f32, f32)) -> f32 {
-    count as f32 / (count as f32 + k1 * (1.0 - b + b * length))
 }

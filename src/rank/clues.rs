@@ -101,11 +101,10 @@ pub fn terms(words: &[Word], is_report: bool) -> Vec<Term> {
     };
     let is_all_filler = words.iter().all(Word::is_filler);
     for word in words.iter().filter(|word| is_all_filler || !word.is_filler()) {
-        let (is_code, is_vague) = (word.is_code(), is_vague(&word.lower));
-        let weight = match () {
-            () if is_code && is_report => AS_CODE,
-            () if is_vague && !is_code => VAGUE,
-            () => 1.0,
+        let weight = match word.is_code() {
+            true if is_report => AS_CODE,
+            false if is_vague(&word.lower) => VAGUE,
+            _ => 1.0,
         };
         for (index, term) in terms::of(word.text).split_terminator(' ').enumerate() {
             let share = match term.starts_with(is_cjk) {
@@ -115,7 +114,7 @@ pub fn terms(words: &[Word], is_report: bool) -> Vec<Term> {
             };
             add(term, word, weight * share, false);
         }
-        if word.part == Part::Title && word.lower.is_ascii() && !is_code && !is_vague {
+        if word.part == Part::Title && word.lower.is_ascii() && !word.is_code() && !is_vague(&word.lower) {
             for length in (3..=6).filter(|length| length + 3 <= word.lower.len()) {
                 add(&word.lower[..length], word, ABBREVIATION, true);
             }
@@ -144,14 +143,17 @@ pub fn symbols(words: &[Word], is_symbol: bool, is_report: bool) -> Vec<Symbol> 
     for (index, word) in words.iter().enumerate() {
         let is_owner = words.get(index + 1).is_some_and(|next| next.owner().is_some());
         let in_title = word.part == Part::Title;
-        let certainty = match () {
-            // The `req` of `req.ip` is a variable, and its definition says nothing of `ip`.
-            () if is_owner && !word.is_capitalised() && !word.is_code() => continue,
-            () if is_owner => MAY_BE_NAME,
-            () if is_symbol || word.is_code() => 1.0,
-            () if word.is_capitalised() => MAY_BE_NAME,
-            () if is_report && in_title && !word.is_filler() && !is_vague(&word.lower) => MAY_BE_NAME,
-            () => continue,
+        // The `req` of `req.ip` is a variable, and its definition says nothing of `ip`.
+        if is_owner && !word.is_capitalised() && !word.is_code() {
+            continue;
+        }
+        let is_subject = is_report && in_title && !word.is_filler() && !is_vague(&word.lower);
+        let certainty = if !is_owner && (is_symbol || word.is_code()) {
+            1.0
+        } else if is_owner || is_subject || word.is_capitalised() {
+            MAY_BE_NAME
+        } else {
+            continue;
         };
         let (certainty, owner) = (certainty * AS_NAME[word.part as usize], word.owner().map(str::to_lowercase));
         if let Some(known) = found.iter_mut().find(|known| known.name == word.text) {

@@ -56,7 +56,8 @@ impl Spread {
             best = best.max(similarity);
         }
         let [mean, square] = [sum, squares].map(|sum| sum / f64::max(count, 1.0));
-        let (deviation, mean, best) = ((square - mean * mean).sqrt() as f32, mean as f32, best.max(0.0));
+        let deviation = (square - mean * mean).sqrt() as f32;
+        let (mean, best) = (mean as f32, best.max(0.0));
         Self { mean, deviation: deviation.max((best - mean) / MAX_DEVIATIONS).max(MIN_DEVIATION), best }
     }
 }

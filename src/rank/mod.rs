@@ -32,6 +32,7 @@ mod words;
 use std::collections::BTreeMap;
 
 pub use analysis::{Analysis, Field, Layout, title};
+pub use by_terms::Bm25;
 pub use corpus::{Catalog, Corpus, Posting, Statistics};
 pub use documents::{Document, Prose, documents, prose};
 pub use excerpt::best_lines;

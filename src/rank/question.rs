@@ -16,7 +16,8 @@ const TRACE_FUNCTIONS: usize = 3;
 /// With no more words of prose around it, a trace is the whole question.
 const MAX_WORDS_AROUND_TRACE: usize = 20;
 /// What the words from before a follow-up count for: each at most, and all together.
-const EARLIER: (f32, f32) = (0.6, 1.5);
+const EARLIER_WORD: f32 = 0.6;
+const EARLIER_WORDS: f32 = 1.5;
 
 #[derive(Debug, Clone)]
 pub struct Question {
@@ -56,7 +57,7 @@ impl Question {
     pub fn following(text: &Masked, earlier: &Masked) -> Self {
         let (mut own, mut earlier) = (Reading::of(text), Reading::of(earlier).terms);
         earlier.retain(|term| !term.is_variant && own.terms.iter().all(|it| it.text != term.text));
-        let share = EARLIER.0.min(EARLIER.1 / earlier.iter().map(|term| term.weight).sum::<f32>());
+        let share = EARLIER_WORD.min(EARLIER_WORDS / earlier.iter().map(|term| term.weight).sum::<f32>());
         own.terms.extend(earlier.into_iter().map(|term| Term { weight: term.weight * share, ..term }));
         Self::of(own)
     }

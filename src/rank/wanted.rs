@@ -38,13 +38,15 @@ impl Wanted {
         let is_how_to = GUIDANCE.iter().any(|phrase| text.contains(phrase));
         let is_doing = is_how_to || words.first().is_some_and(|first| is_doing_upkeep(&first.lower));
         let opens_question = QUESTION_WORDS.split(' ').any(|word| text.split(' ').next() == Some(word));
-        let form = match () {
-            () if (is_doing || opens_question && text.contains("run ")) && 3 * upkeep >= 2 * telling.len().max(1) => {
-                Form::Upkeep
-            }
-            () if is_how_to => Form::HowTo,
-            () if opens_question || words.last().is_some_and(|last| last.after.contains('?')) => Form::Question,
-            () => Form::Subject,
+        let is_mostly_upkeep = 3 * upkeep >= 2 * telling.len().max(1);
+        let form = if is_mostly_upkeep && (is_doing || opens_question && text.contains("run ")) {
+            Form::Upkeep
+        } else if is_how_to {
+            Form::HowTo
+        } else if opens_question || words.last().is_some_and(|last| last.after.contains('?')) {
+            Form::Question
+        } else {
+            Form::Subject
         };
         let mut roles: Vec<_> = (0..words.len()).filter_map(|index| role_at(words, index)).collect();
         // Whoever asks how to test something wants to be told, and not to read the tests.

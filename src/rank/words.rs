@@ -17,6 +17,17 @@ pub struct Word<'a> {
     is_stop_word: bool,
 }
 
+/// From the least telling to the most.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Form {
+    NumberOrLetter,
+    Vague,
+    Plain,
+    Name,
+    Code,
+    Compound,
+}
+
 pub fn words(lines: &[(Part, String)]) -> Vec<Word<'_>> {
     let words = lines.iter().flat_map(|(part, line)| {
         terms::words(line).map(move |(at, text)| {
@@ -61,6 +72,22 @@ impl Word<'_> {
         self.is_stop_word && !self.is_code()
     }
 
+    fn form(&self) -> Form {
+        if !self.text.contains(char::is_alphabetic) || self.text.len() == 1 {
+            Form::NumberOrLetter
+        } else if self.is_compound {
+            Form::Compound
+        } else if self.is_code() {
+            Form::Code
+        } else if is_vague(&self.lower) {
+            Form::Vague
+        } else if self.is_capitalised() && !self.before.is_empty() {
+            Form::Name
+        } else {
+            Form::Plain
+        }
+    }
+
     /// What stands between it and the word after it, if they are on one line.
     pub fn gap(&self, next: &Self) -> Option<&str> {
         let is_same_line = std::ptr::eq(self.before.as_ptr(), next.before.as_ptr());
@@ -75,17 +102,7 @@ pub fn most_telling(words: &[&Word], count: usize) -> Vec<String> {
     if telling.is_empty() {
         telling.extend(words);
     }
-    telling.sort_by_cached_key(|word| {
-        let class = match () {
-            () if !word.text.contains(char::is_alphabetic) || word.text.len() == 1 => 0,
-            () if word.is_compound => 5,
-            () if word.is_code() => 4,
-            () if is_vague(&word.lower) => 1,
-            () if word.is_capitalised() && !word.before.is_empty() => 3,
-            () => 2,
-        };
-        std::cmp::Reverse((class, word.text.len().min(8)))
-    });
+    telling.sort_by_cached_key(|word| std::cmp::Reverse((word.form(), word.text.len().min(8))));
     let mut seen = std::collections::HashSet::new();
     telling.into_iter().filter(|word| seen.insert(&word.lower)).take(count).map(|word| word.text.into()).collect()
 }

@@ -88,19 +88,18 @@ impl RequestContext {
     }
 
     pub fn since(arrived: Instant, caller: Caller, limit: Duration) -> Self {
-        let (costs, progress, trace, repos, waits, turns, lender) = Default::default();
         Self {
             caller,
             deadline: arrived + limit,
             patient: true,
             is_batch: false,
-            costs,
-            progress,
-            trace,
-            repos,
-            waits,
-            turns,
-            lender,
+            costs: Arc::default(),
+            progress: Progress::default(),
+            trace: Trace::default(),
+            repos: Repos::default(),
+            waits: Waits::default(),
+            turns: Arc::default(),
+            lender: Arc::default(),
             is_reply: false,
             arrived,
         }

@@ -84,7 +84,9 @@ fn plan(tree: &Tree, earlier: &Snapshot, max_file_bytes: u64) -> Option<(Changed
     let mut sources: HashMap<_, _> = new.iter().map(|(_, it)| ((&it.object.sha, name(&it.path)), None)).collect();
     for (at, entry) in earlier.entries().iter().enumerate() {
         let source = entry.object.as_ref().and_then(|object| sources.get_mut(&(&object.sha, name(&entry.path))));
-        source.into_iter().filter(|_| !is_secret_path(&entry.path)).for_each(|source| *source = Some(at));
+        if let Some(source) = source.filter(|_| !is_secret_path(&entry.path)) {
+            *source = Some(at);
+        }
     }
     let (mut moved, mut missing, mut bytes) = (Changed::new(), Vec::new(), 0);
     for (index, file) in new {

@@ -99,10 +99,12 @@ impl<R: Remote> Supplier for Commit<R> {
             let trees = (self.list(cx).await?, earlier);
             changed = changes::fetch(cx, &self.cpu, &*self.remote, trees, self.max_file_bytes()).await?;
         }
-        let (remote, needs_archive, kept) = (self.remote.clone(), is_new && changed.is_none(), self.archive.take());
+        let needs_archive = is_new && changed.is_none();
+        let (remote, kept) = (self.remote.clone(), self.archive.take());
         let download = async { if needs_archive { remote.archive(cx).await.map(Some) } else { Ok(kept) } };
         let (tree, downloaded) = join(self.list(cx), download).await;
-        let (Self { sha, limits, archive, .. }, tree) = (self, tree?);
+        let tree = tree?;
+        let Self { sha, limits, archive, .. } = self;
         *archive = downloaded?;
         if let (None, Some(cut)) = (&archive, &tree.cut) {
             return Err(cut.clone());

@@ -73,8 +73,9 @@ pub struct Search {
     long_line: Option<LongLine>,
     /// Set while `long_line` is part of the way through that line.
     long_line_end: Option<usize>,
-    /// An offset in the file, and how many lines end before it.
-    counted: (usize, usize),
+    /// How many lines end before the offset `counted_to`.
+    lines: usize,
+    counted_to: usize,
 }
 
 /// The matching lines of one piece of a file.
@@ -92,8 +93,19 @@ impl Snapshot {
 impl Search {
     pub fn new(pattern: Pattern, filter: Filter, options: GrepOptions) -> Self {
         let searcher = SearcherBuilder::new().line_number(false).bom_sniffing(false).build();
-        let (found, long_line, long_line_end, counted) = Default::default();
-        Self { found, pattern, filter, options, searcher, file: 0, at: 0, long_line, long_line_end, counted }
+        Self {
+            found: Grep::default(),
+            pattern,
+            filter,
+            options,
+            searcher,
+            file: 0,
+            at: 0,
+            long_line: None,
+            long_line_end: None,
+            lines: 0,
+            counted_to: 0,
+        }
     }
 
     /// False once it is complete, or its deadline has passed.
@@ -128,7 +140,7 @@ impl Search {
         }
         let is_done = self.at == file.text.len();
         if is_done {
-            (self.at, self.counted) = (0, (0, 0));
+            (self.at, self.lines, self.counted_to) = (0, 0, 0);
         }
         Ok(is_done)
     }
@@ -172,7 +184,9 @@ impl Search {
             long_line.start(line);
         }
         if let Break(found) = long_line.advance(line, self.pattern.piece_bytes) {
-            found.into_iter().for_each(|at| self.add(file, self.at..end, at));
+            if let Some(at) = found {
+                self.add(file, self.at..end, at);
+            }
             (self.at, self.long_line_end) = (end, None);
         }
         Ok(())
@@ -184,7 +198,8 @@ impl Search {
 
     fn add(&mut self, file @ &Searchable { text, .. }: &Searchable, line: Range<usize>, at: usize) {
         if self.wants_more() {
-            self.counted = (line.start, self.counted.1 + memchr_iter(b'\n', &text[self.counted.0..line.start]).count());
+            self.lines += memchr_iter(b'\n', &text[self.counted_to..line.start]).count();
+            self.counted_to = line.start;
             let shown = |line: Range<usize>, at| around(bare(&text[line]), at, file.redacted);
             let above = |line: &Range<usize>| (line.start > 0).then(|| line_start(text, line.start - 1)..line.start);
             let below = |line: &Range<usize>| (line.end < text.len()).then(|| line.end..line_end(text, line.end));
@@ -195,7 +210,7 @@ impl Search {
             let (mut before, text, after) = (neighbours(&above), shown(line.clone(), at), neighbours(&below));
             before.reverse();
             let redacted = before.iter().chain(&after).chain([&text]).any(Masked::is_redacted);
-            let (path, line, lossy) = (file.path.to_string(), self.counted.1 as u32 + 1, file.lossy);
+            let (path, line, lossy) = (file.path.to_string(), self.lines as u32 + 1, file.lossy);
             self.found.matches.push(Match { path, line, text, within: None, before, after, lossy, redacted });
         }
         self.found.total += 1;

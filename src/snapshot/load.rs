@@ -155,9 +155,8 @@ impl Loader {
                 break result;
             }
             self.disk_full.inc();
-            let (text_bytes, keep, Some(factor)) = (supplier.text_bytes(), nearest.clone(), factors.next()) else {
-                break result;
-            };
+            let Some(factor) = factors.next() else { break result };
+            let (text_bytes, keep) = (supplier.text_bytes(), nearest.clone());
             // Beside an earlier snapshot, it may need little more than its archive.
             let least = if earlier.is_some() { text_bytes / 8 } else { text_bytes };
             let room = text_bytes.max(MIN_ROOM_BYTES).saturating_mul(factor);

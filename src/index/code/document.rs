@@ -6,7 +6,7 @@ use super::grams;
 use super::postings::{self, Lists, Postings};
 use crate::index::engine::Document;
 use crate::index::generation::Entry;
-use crate::rank::{Analysis, Field, Layout, Posting};
+use crate::rank::{Analysis, Bm25, Field, Layout, Posting};
 use crate::report::{Error, Result};
 use crate::snapshot::StoredFile;
 use crate::text::Masked;
@@ -20,6 +20,10 @@ pub const README: &str = "!readme";
 const USUAL_CHUNK: f32 = 110.0;
 const USUAL_FILE: f32 = 1200.0;
 const USUAL_NAME: f32 = 3.0;
+const CHUNK: Bm25 = Bm25 { k1: 1.2, b: 0.65 };
+const FILE: Bm25 = Bm25 { k1: 2.0, b: 0.5 };
+const NAMES: Bm25 = Bm25 { k1: 1.2, b: 0.3 };
+const FILE_NAME: Bm25 = Bm25 { k1: 1.0, b: 0.4 };
 /// A longer term is a name of over 80 characters, for which nobody asks.
 const MAX_TERM_BYTES: usize = 240;
 
@@ -40,7 +44,7 @@ impl<'a> Body<'a> {
     }
 }
 
-pub fn document(path: &str, file: &StoredFile, (stamp, role): (u64, Role), with_text: bool) -> Result<Document> {
+pub fn document(path: &str, file: &StoredFile, stamp: u64, role: Role, with_text: bool) -> Result<Document> {
     let text = Masked::stored(file.text()?, file.redacted);
     let analysis = Analysis::from_structure(path, &text, file.structure()?);
     let layout = Layout { role, lossy: file.lossy, redacted: file.redacted, ..analysis.layout.clone() };
@@ -49,7 +53,9 @@ pub fn document(path: &str, file: &StoredFile, (stamp, role): (u64, Role), with_
 
     let lists = postings::lists(&analysis);
     let mut terms = matches(&lists, &layout, length);
-    terms.extend((!path.contains('/') && path.to_ascii_lowercase().starts_with("readme")).then(|| (README.into(), 1)));
+    if !path.contains('/') && path.to_ascii_lowercase().starts_with("readme") {
+        terms.push((README.into(), 1));
+    }
     let mut marks = copy_mark(stamp) + " ";
     grams::append(&text, &mut marks);
 
@@ -80,22 +86,20 @@ pub fn copy_mark(stamp: u64) -> String {
 
 /// About what the ranker would give the file's best chunk for each term, before its rarity.
 fn matches(lists: &Lists, layout: &Layout, length: u32) -> Vec<(String, u8)> {
-    let saturated =
-        |count: u32, length: f32, k1: f32, b: f32| count as f32 / (count as f32 + k1 * (1.0 - b + b * length));
     let size = 1.0 + 0.035 * (layout.chunks.len() as f32).ln();
     let of = |(&(field, text), list): (&(usize, &str), &Vec<Posting>)| {
         let chunk = |posting: &Posting| layout.chunks[posting.chunk as usize];
-        let in_text = |it: &Posting| saturated(it.count, f32::from(chunk(it).body_terms) / USUAL_CHUNK, 1.2, 0.65);
-        let in_names = |it: &Posting| saturated(it.count, f32::from(chunk(it).name_terms) / USUAL_NAME, 1.2, 0.3);
+        let in_text = |it: &Posting| CHUNK.of(it.count, f32::from(chunk(it).body_terms) / USUAL_CHUNK);
+        let in_names = |it: &Posting| NAMES.of(it.count, f32::from(chunk(it).name_terms) / USUAL_NAME);
         let worth = match Field::ALL[field] {
             Field::Body => {
                 let names = lists.get(&(Field::Names as usize, text)).into_iter().flatten();
-                let in_file = saturated(list.iter().map(|it| it.count).sum(), length as f32 / USUAL_FILE, 2.0, 0.5);
+                let in_file = FILE.of(list.iter().map(|it| it.count).sum(), length as f32 / USUAL_FILE);
                 list.iter().map(in_text).fold(0.0, f32::max)
                     + 1.1 * in_file
                     + 0.8 * names.map(in_names).fold(0.0, f32::max)
             }
-            Field::File => 2.0 * saturated(1, layout.name_terms as f32, 1.0, 0.4),
+            Field::File => 2.0 * FILE_NAME.of(1, layout.name_terms as f32),
             _ => 1.0,
         };
         Some((term(Field::ALL[field], text)?, (worth * size * UNIT).round().max(1.0) as u8))

@@ -117,8 +117,10 @@ impl Files {
     /// The files that no search sees, by the kind that keeps them out.
     pub fn left_out(&self) -> BTreeMap<EntryKind, usize> {
         let mut all = BTreeMap::new();
-        let each = (0..self.reader.generations().len()).filter_map(|repo| self.note(repo)).flat_map(|it| it.left_out);
-        each.for_each(|(kind, count)| *all.entry(kind).or_default() += count);
+        let notes = (0..self.reader.generations().len()).filter_map(|repo| self.note(repo));
+        for (kind, count) in notes.flat_map(|note| note.left_out) {
+            *all.entry(kind).or_default() += count;
+        }
         all
     }
 
@@ -162,7 +164,8 @@ impl Files {
         if filter.allows_all() {
             return Ok(files);
         }
-        let (this, filter, mut rest, mut kept) = (self.clone(), filter.clone(), files.into_iter(), Vec::new());
+        let (this, filter) = (self.clone(), filter.clone());
+        let (mut rest, mut kept) = (files.into_iter(), Vec::new());
         let step = move || {
             kept.extend(rest.by_ref().take(MAX_BATCH_FILES).filter(|file| filter.allows(&this.entry(*file).key)));
             Ok(rest.as_slice().is_empty().then(|| std::mem::take(&mut kept)))

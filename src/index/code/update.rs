@@ -28,9 +28,16 @@ pub struct Update {
     cpu: Cpu,
 }
 
+struct Changed {
+    /// Among the snapshot's text files.
+    number: usize,
+    path: String,
+    stamp: u64,
+    role: Role,
+}
+
 struct Differences {
-    /// Each with its number among the snapshot's text files, its stamp and its role.
-    changed: Vec<(usize, String, (u64, Role))>,
+    changed: Vec<Changed>,
     removed: Vec<Box<str>>,
     mapped: Arc<Mapped>,
     note: Vec<u8>,
@@ -48,8 +55,12 @@ impl Index {
         if let Some(held) = held(self.read(cx, &[collection]).await?.generations()[0].as_ref()) {
             return Ok(held);
         }
-        let (draft, is_shared, cpu) = (self.draft(cx, collection).await?, self.is_shared(), self.cpu.clone());
-        Ok(held(draft.current()).unwrap_or_else(|| Begun::Needed(Update { draft, watching, is_shared, cpu })))
+        let draft = self.draft(cx, collection).await?;
+        // Another replica may have finished it meanwhile.
+        if let Some(held) = held(draft.current()) {
+            return Ok(held);
+        }
+        Ok(Begun::Needed(Update { draft, watching, is_shared: self.is_shared(), cpu: self.cpu.clone() }))
     }
 
     /// Those that were indexed and have to be again, as after the index was deleted or restored from a backup. Each is
@@ -82,12 +93,12 @@ impl Update {
         while !changed.is_empty() {
             let (mapped, mut batch, mut bytes) = (mapped.clone(), Vec::new(), 0);
             let step = move || {
-                let Some((number, path, facts)) = changed.pop_if(|_| bytes < MAX_BATCH_BYTES) else {
+                let Some(Changed { number, path, stamp, role }) = changed.pop_if(|_| bytes < MAX_BATCH_BYTES) else {
                     return Ok(Some((std::mem::take(&mut batch), std::mem::take(&mut changed))));
                 };
                 let file = mapped.file(number)?;
                 bytes += file.text.len() + path.len();
-                batch.push(document(&path, &file, facts, is_shared)?);
+                batch.push(document(&path, &file, stamp, role, is_shared)?);
                 Ok(None)
             };
             let batch;
@@ -109,7 +120,7 @@ impl Differences {
             };
             let (role, held) = (snapshot.role(&entry.path), current.and_then(|it| it.entry(&entry.path)));
             if held.is_none_or(|held| (held.stamp, held.class) != (stamp, role as u8)) {
-                changed.push((number, entry.path.clone(), (stamp, role)));
+                changed.push(Changed { number, path: entry.path.clone(), stamp, role });
             }
         }
         let is_text = |path: &str| snapshot.entry(path).is_some_and(|entry| entry.kind == EntryKind::Text);

@@ -102,7 +102,8 @@ impl Embedding {
         held.filter(|it| !is_alike(it, files.entry(&it.key))).for_each(|outdated| self.draft.delete(&outdated.key));
         let is_lacking =
             |file: &&Entry| file.chunks > 0 && !is_alike(file, current.as_ref().and_then(|it| it.entry(&file.key)));
-        let (lacking, mut chunks): (Vec<_>, _) = (files.entries().iter().filter(is_lacking).collect(), 0);
+        let lacking: Vec<_> = files.entries().iter().filter(is_lacking).collect();
+        let mut chunks = 0;
         let is_in_batch = |file: &&Entry, _: &&Entry| {
             chunks = if chunks > MAX_BATCH_CHUNKS { 0 } else { chunks + file.chunks };
             chunks > 0
@@ -187,17 +188,7 @@ impl Meanings {
         vector: &Vector,
         filter: &Filter,
     ) -> Result<Vec<Found>> {
-        // For each byte of signs, what each of its values adds to the product with the question.
-        let adds = |values: &[u8]| {
-            let add = |signs: usize| {
-                values
-                    .iter()
-                    .enumerate()
-                    .map(move |(bit, it)| i32::from(*it as i8) * (1 - 2 * (signs >> bit & 1) as i32))
-            };
-            std::array::from_fn(|signs| add(signs).sum())
-        };
-        let table: Vec<[i32; 256]> = vector.bytes().chunks(8).take(MAX_SIGN_BYTES).map(adds).collect();
+        let table: Vec<_> = vector.bytes().chunks(8).take(MAX_SIGN_BYTES).map(products).collect();
         let priors = rank::priors(question).map(|prior| prior.min(1.0).sqrt());
         let (this, filter, mut scored) = (self.clone(), filter.clone(), BinaryHeap::new());
         let mut rest: Vec<_> = self.every().collect();
@@ -249,6 +240,14 @@ fn counterpart(found: Found, own: &[Option<Arc<Generation>>], others: &[Option<A
     let entry = found.entry(own);
     let other = Found { entry: others[found.collection as usize].as_ref()?.position(&entry.key)?, ..found };
     (other.entry(others).stamp == entry.stamp).then_some(other)
+}
+
+/// The product of eight of a question's dimensions with each byte of signs that there can be.
+fn products(values: &[u8]) -> [i32; 256] {
+    std::array::from_fn(|signs| {
+        let sign = |bit: usize| if signs >> bit & 1 == 1 { -1 } else { 1 };
+        values.iter().enumerate().map(|(bit, value)| i32::from(*value as i8) * sign(bit)).sum()
+    })
 }
 
 fn signs(vector: &[u8]) -> impl Iterator<Item = u8> {

@@ -128,9 +128,16 @@ impl State {
         let update = |reader: &SegmentReader| {
             let (mut segment, collections) = match known.get(&reader.segment_id()) {
                 Some(&segment) => (Segment { reader: reader.clone(), ..segment.clone() }, Vec::from_iter(changed)),
-                None => Segment::open(reader).and_then(|new| Ok((new.clone(), new.collections(COLLECTION)?)))?,
+                None => {
+                    let new = Segment::open(reader)?;
+                    let collections = new.collections(COLLECTION)?;
+                    (new, collections)
+                }
             };
-            collections.into_iter().try_for_each(|it| segment.place(it, self.held.get(&it))).map(|()| segment)
+            for collection in collections {
+                segment.place(collection, self.held.get(&collection))?;
+            }
+            Ok(segment)
         };
         searcher.segment_readers().iter().map(update).collect()
     }

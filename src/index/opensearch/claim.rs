@@ -48,9 +48,13 @@ impl Claim {
             cluster.create(cx).await?;
             written = write(cluster, cx, &path, &free).await?;
         }
-        let mut mine = if let Answer::Conflict = written { return Err(busy()) } else { written.done()?.condition() };
+        let mut mine = match written {
+            Answer::Conflict => return Err(busy()),
+            written => written.done()?.condition(),
+        };
 
-        let ((held, mut dropped), cluster, cx) = (oneshot::channel(), cluster.clone(), cx.clone());
+        let (held, mut dropped) = oneshot::channel();
+        let (cluster, cx) = (cluster.clone(), cx.clone());
         let keeper = tokio::spawn(async move {
             while timeout(LIFE / 3, &mut dropped).await.is_err() {
                 if let Ok(Answer::Done(renewed)) = write(&cluster, &cx.detached(LIFE / 3), &path, &mine).await {

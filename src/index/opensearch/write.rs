@@ -115,9 +115,11 @@ impl Writer for Writing {
 
     fn switch<'a>(self: Box<Self>, cx: &'a RequestContext, next: Option<Generation>) -> Pending<'a, ()> {
         Box::pin(async move {
-            let (is_removal, mut moved) = (next.is_none(), self.move_head(cx, next).await);
+            let is_removal = next.is_none();
+            let mut moved = self.move_head(cx, next).await;
             // A call that failed may yet have been carried out, so what is swept goes by the head and not by `moved`.
-            let (own, Self { cluster, collection, claim, before, .. }) = (self.range(), *self);
+            let own = self.range();
+            let Self { cluster, collection, claim, before, .. } = *self;
             let sweep = Sweep { cluster, collection, own, before: before.map(|it| it.version) };
             // A removal is not done until its documents are gone, so that one which fails is tried again.
             if is_removal && moved.is_ok() {

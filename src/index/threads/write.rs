@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use super::stored::{CUT, document, stamp_of};
 use super::{Standing, collection, key};
 use crate::github::{ThreadKind, WholeThread};
-use crate::index::{Document, Draft, Entry, Index};
+use crate::index::{Draft, Entry, Index};
 use crate::report::Result;
 use crate::runtime::{Cpu, RequestContext};
 
@@ -44,12 +44,15 @@ impl ThreadDraft {
     pub async fn put(&mut self, cx: &RequestContext, cpu: &Cpu, threads: Vec<WholeThread>) -> Result<()> {
         let numbers: Vec<_> = threads.iter().map(|thread| thread.number).collect();
         let held: Vec<_> = numbers.iter().map(|number| self.entry(*number).map(|entry| entry.stamp)).collect();
-        let (repo, mut threads, mut documents) =
-            (self.repo, threads.into_iter().zip(held), Vec::<(u32, Document)>::new());
+        let repo = self.repo;
+        let mut threads = threads.into_iter().zip(held);
+        let mut documents = Vec::new();
         let step = move || {
             let Some((thread, held)) = threads.next() else { return Ok(Some(std::mem::take(&mut documents))) };
             let stamp = stamp_of(repo, &thread);
-            documents.extend((held != Some(stamp)).then(|| (thread.number, document(thread, stamp))));
+            if held != Some(stamp) {
+                documents.push((thread.number, document(thread, stamp)));
+            }
             Ok(None)
         };
         let (changed, documents): (Vec<_>, Vec<_>) = cpu.run_sliced(cx, step).await?.into_iter().unzip();
@@ -83,10 +86,14 @@ impl ThreadDraft {
     }
 
     fn note(&mut self, number: u32, entry: Option<Entry>) {
-        let counts = |entry: Option<&Entry>| entry.map_or((0, 0), |entry| (1, usize::from(entry.class == CUT)));
-        let (old, new) = (counts(self.entry(number)), counts(entry.as_ref()));
-        let Standing { count, cut, .. } = &mut self.standing;
-        (*count, *cut) = (*count + new.0 - old.0, *cut + new.1 - old.1);
+        if let Some(was_cut) = self.entry(number).map(|old| old.class == CUT) {
+            self.standing.count -= 1;
+            self.standing.cut -= usize::from(was_cut);
+        }
+        if let Some(new) = &entry {
+            self.standing.count += 1;
+            self.standing.cut += usize::from(new.class == CUT);
+        }
         self.changes.insert(number, entry);
     }
 }

@@ -140,8 +140,10 @@ impl Gate {
     }
 
     async fn slot_of(&self, grant: &Grant, cx: &RequestContext, is_slow: bool) -> Result<Ticket> {
-        let (class, share, (wake, woken)) = (class(grant, cx, is_slow), grant.share, oneshot::channel());
-        let (id, has_begun) = (cx.job_id(), cx.turns.at(self.queue.name, is_slow) > 0);
+        let (class, share) = (class(grant, cx, is_slow), grant.share);
+        let (wake, woken) = oneshot::channel();
+        let id = cx.job_id();
+        let has_begun = cx.turns.at(self.queue.name, is_slow) > 0;
         let call = {
             let mut lines = lock(&self.lines);
             if lines.ceilings.set_share(&class.key, share) {

@@ -67,7 +67,6 @@ impl Files {
         }
         let walker = Walker::new(settings);
         let walk = walker.walk(&root.location, Show::AsGit)?;
-        let (seen, linked, to_revisit) = Default::default();
         Ok(Self {
             walker: walker.into(),
             has_changed: true,
@@ -77,9 +76,9 @@ impl Files {
             walk,
             events,
             inputs,
-            seen,
-            linked,
-            to_revisit,
+            seen: BTreeMap::new(),
+            linked: BTreeSet::new(),
+            to_revisit: Vec::new(),
         })
     }
 

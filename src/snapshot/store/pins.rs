@@ -32,9 +32,13 @@ struct Forecast {
 impl Store {
     /// Refuses a snapshot that takes at least this much, if no eviction would make room for it. It touches no disk.
     pub fn check_room(&self, claim: &Claim, bytes: u64) -> Result<()> {
-        let (table, origin, mut replaced) = (locked(&self.table), &claim.name.origin, Room::default());
-        let pinned = table.of(origin).filter(|(_, held)| claim.pin.is_some() && held.label.is_pinned());
-        pinned.for_each(|(_, held)| replaced.add(&held.label));
+        let origin = &claim.name.origin;
+        let table = locked(&self.table);
+        // A new pin has the room of the one that it replaces.
+        let mut replaced = Room::default();
+        for (_, held) in table.of(origin).filter(|(_, held)| claim.pin.is_some() && held.label.is_pinned()) {
+            replaced.add(&held.label);
+        }
         let taken = table.pinned.bytes.saturating_sub(replaced.bytes).min(self.max_pinned_bytes());
         drop(table);
         let most = if claim.pin.is_some() { self.max_pinned_bytes() } else { self.max_snapshot_bytes() };

@@ -147,8 +147,8 @@ impl Vectors {
                     |&(segment, file): &(usize, usize)| (*listed.segments[segment].files[file].path).cmp(path);
                 listed.stored.binary_search_by(by_path).map_or(Vec::new(), |file| passages.of_files[file].clone())
             };
-            let (places, mut is_wanted) =
-                (paths.iter().map(places).collect::<Vec<_>>(), vec![false; passages.list.len()]);
+            let places: Vec<_> = paths.iter().map(places).collect();
+            let mut is_wanted = vec![false; passages.list.len()];
             places.iter().flatten().for_each(|place| is_wanted[*place as usize] = true);
             (places, is_wanted)
         };
@@ -171,9 +171,12 @@ impl Vectors {
         missing: T,
         take: impl Fn(usize, &[u8]) -> T + Send + 'static,
     ) -> Result<(Arc<Passages>, Vec<T>)> {
-        let (Worker { cpu, files, embedder, .. }, name) = (&*self.0, name(snapshot));
-        let (passages, signature) = (self.0.passages(cx, &name, snapshot).await?, embedder.signature(cx).await?);
-        let (source, start) = ((files.clone(), name.origin.clone()), vec![missing; passages.list.len()]);
+        let Worker { cpu, files, embedder, .. } = &*self.0;
+        let name = name(snapshot);
+        let passages = self.0.passages(cx, &name, snapshot).await?;
+        let signature = embedder.signature(cx).await?;
+        let source = (files.clone(), name.origin.clone());
+        let start = vec![missing; passages.list.len()];
         let visit = move |all: &mut Vec<T>, place: usize, vector: &[u8]| all[place] = take(place, vector);
         let (all, coverage) = passages.scan(cpu, cx, source, move |it| signature.is_like(it), start, visit).await?;
         // The file may have been evicted, damaged or written by another model since it was last read.

@@ -73,8 +73,8 @@ impl Passages {
         cpu.run_sliced(cx, step).await
     }
 
-    /// Reads the repository's file, and gives `visit` the place and the vector of each passage that it has. Where there
-    /// is an `is_expected`, a file with another signature counts as empty.
+    /// Reads the repository's file, and gives `visit` the place and the vector of each passage that it has. A file
+    /// whose signature is not expected counts as empty.
     pub async fn scan<T: Send + 'static>(
         self: &Arc<Self>,
         cpu: &Cpu,

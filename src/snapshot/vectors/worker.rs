@@ -21,10 +21,12 @@ use crate::snapshot::load::Loader;
 use crate::snapshot::store::Name;
 
 const MAX_TURN_TIME: Duration = Duration::from_secs(300);
-/// The pause after a failure doubles from the first to the second.
-const PAUSES: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(30));
-/// A file is rewritten when it has this many times the vectors in use, and this many more.
-const MAX_GROWTH: (usize, usize) = (3, 1000);
+/// The pause after a failure doubles each time.
+const FIRST_PAUSE: Duration = Duration::from_millis(500);
+const MAX_PAUSE: Duration = Duration::from_secs(30);
+/// A file is rewritten when it has this many times the vectors in use, and `SPARE_VECTORS` more.
+const MAX_GROWTH: usize = 3;
+const SPARE_VECTORS: usize = 1000;
 
 pub struct Worker {
     pub embedder: Embedder,
@@ -70,7 +72,9 @@ impl Worker {
     }
 
     async fn work(self: Arc<Self>) {
-        let (mut pause, mut _open) = (PAUSES.0, None);
+        let mut pause = FIRST_PAUSE;
+        // Keeps a snapshot open from one of its turns to the next.
+        let mut _open = None;
         while let Some(turn) = self.next() {
             let ended = match self.open(&turn).await {
                 Ok(Some(snapshot)) => self.take(&turn, _open.insert(snapshot)).await,
@@ -81,7 +85,7 @@ impl Worker {
                 Ok(true) | Err(Error { code: Code::TooLarge, .. }) => locked(&self.backlog).remove(&turn.name),
                 Ok(false) => {
                     locked(&self.backlog).put_back(&turn.name, false);
-                    pause = PAUSES.0;
+                    pause = FIRST_PAUSE;
                 }
                 Err(error) => {
                     // The detail can quote a server, which can quote the code.
@@ -89,7 +93,7 @@ impl Worker {
                     locked(&self.backlog).put_back(&turn.name, true);
                     _open = None;
                     let _ = timeout(pause.max(error.retry_after.unwrap_or_default()), self.news.notified()).await;
-                    pause = PAUSES.1.min(pause * 2);
+                    pause = MAX_PAUSE.min(pause * 2);
                 }
             }
         }
@@ -141,11 +145,11 @@ impl Worker {
         *locked(&self.progress) = Some((done, all));
         let Some(mut writer) = writer else {
             // Another process is at it.
-            sleep(PAUSES.0).await;
+            sleep(FIRST_PAUSE).await;
             return Ok(done == all);
         };
         let is_full = !missing.is_empty() && !self.files.has_room(&writer, missing.len());
-        let is_overgrown = turn.is_newest && writer.count() > MAX_GROWTH.0 * all + MAX_GROWTH.1;
+        let is_overgrown = turn.is_newest && writer.count() > MAX_GROWTH * all + SPARE_VECTORS;
         if is_overgrown || (is_full && writer.count() > done) {
             return self.drop_unused(cx, name, passages, &signature).await.map(|()| false);
         } else if is_full {
@@ -175,7 +179,9 @@ impl Worker {
             // If a question has read the file meanwhile, the next turn does so too.
             let coverage = &mut locked(&passages.state).coverage;
             if coverage.length == before {
-                missing.into_iter().for_each(|place| _ = coverage.add(place));
+                for place in missing {
+                    coverage.add(place);
+                }
                 coverage.length = writer.length;
             }
             Ok(false)

@@ -28,9 +28,14 @@ pub struct Position {
     before: usize,
 }
 
+struct Placed {
+    line: GrepMatch,
+    file: Found,
+    position: Position,
+}
+
 struct Page {
-    /// Each with its file, and the position at which it stands.
-    matches: Vec<(GrepMatch, Found, Position)>,
+    matches: Vec<Placed>,
     total: usize,
     next: Option<Position>,
     /// What stopped the search, so that `total` counts only what was seen by then.
@@ -59,12 +64,13 @@ impl Request {
         options: GrepOptions,
         pages: Pages,
     ) -> Result<Reply> {
-        let (cursor, searching) = (pages.position(self.cursor.as_deref())?, &cx.leaving_time_to_reply());
-        let (company, words) =
-            (Company::open(services, searching, &[repos], &[]).await?, self.pattern + &pattern.wide_letters());
+        let cursor = pages.position(self.cursor.as_deref())?;
+        let searching = &cx.leaving_time_to_reply();
+        let company = Company::open(services, searching, &[repos], &[]).await?;
+        let words = self.pattern + &pattern.wide_letters();
         let Page { matches, total, next, cut } =
-            search(services, searching, &company, (pattern, &filter), options, cursor).await?;
-        cx.repos.note(matches.iter().map(|(_, file, _)| &company.repos[file.collection as usize].full_name));
+            search(services, searching, &company, pattern, &filter, options, cursor).await?;
+        cx.repos.note(matches.iter().map(|it| &company.repos[it.file.collection as usize].full_name));
         let (repo, usage) = (repos.to_string(), cx.usage());
         let reply = move || {
             let detail = (total == 0).then(|| company.unmatched(&filter)).flatten();
@@ -73,25 +79,21 @@ impl Request {
             });
             let report =
                 company.unsearched(&filter, &words).add_to(Report { detail, ..Report::found(total > 0) }.with(cut));
-            let placed = |(found, file, position)| {
+            let placed = |Placed { line, file, position }| {
                 let origin = company.origin(file);
-                (
-                    Match { repo: Some(origin.name()), commit: origin.commit(), ..Match::new(&origin, found) },
-                    Cursor::InCompany(position),
-                )
+                let found = Match { repo: Some(origin.name()), commit: origin.commit(), ..Match::new(&origin, line) };
+                (found, Cursor::InCompany(position))
             };
             let (matches, positions) = matches.into_iter().map(placed).unzip();
-            let (coverage, left_out, next_cursor) =
-                (Some(company.coverage), company.files.left_out(), next.map(|next| pages.cursor(&next)));
             Reply {
                 report,
                 repo,
                 commit: None,
-                coverage,
+                coverage: Some(company.coverage),
                 matches,
                 total,
-                next_cursor,
-                left_out,
+                next_cursor: next.map(|next| pages.cursor(&next)),
+                left_out: company.files.left_out(),
                 usage,
                 pages,
                 positions,
@@ -105,7 +107,8 @@ async fn search(
     services: &Services,
     cx: &RequestContext,
     company: &Company,
-    (pattern, filter): (Pattern, &Filter),
+    pattern: Pattern,
+    filter: &Filter,
     options: GrepOptions,
     cursor: Option<Position>,
 ) -> Result<Page> {
@@ -143,13 +146,16 @@ async fn search(
 
     let progress = &mut *shared.lock().expect("a step that panics ends the search");
     let found = std::mem::take(&mut progress.search.found);
-    let at = |(file, in_file), lines: usize| Position::of(company, file, in_file, before.saturating_add(lines));
-    let places = progress.places.iter().zip(skip..).map(|(place, lines)| (place.0, at(*place, lines)));
-    let mut matches: Vec<_> =
-        found.matches.into_iter().zip(places).map(|(it, (file, place))| (it, file, place)).collect();
+    let at = |file, in_file, lines: usize| Position::of(company, file, in_file, before.saturating_add(lines));
+    let mut matches = Vec::new();
+    for (line, &(file, in_file)) in found.matches.into_iter().zip(&progress.places) {
+        matches.push(Placed { line, file, position: at(file, in_file, skip + matches.len()) });
+    }
     let lines = found.total.max(skip);
-    let unfinished = files.get(progress.files).map(|file| at((*file, lines - progress.lines), lines));
-    let next = matches.split_off(matches.len().min(options.limit)).pop().map(|(.., place)| place).or(unfinished);
+    let next = match matches.split_off(matches.len().min(options.limit)).pop() {
+        Some(spare) => Some(spare.position),
+        None => files.get(progress.files).map(|unfinished| at(*unfinished, lines - progress.lines, lines)),
+    };
     Ok(Page { matches, total: before.saturating_add(lines), next, cut })
 }
 
