@@ -44,6 +44,6 @@ pub mod internal {
     pub use crate::runtime::telemetry::Metrics;
     pub use crate::snapshot::remote::{Mode, Remote, Tree, TreeFile};
     pub use crate::snapshot::walk::{Contents, Show, Walker};
-    pub use crate::snapshot::{Change, EntryKind, GrepOptions, Key, Object, Pattern, Snapshot, Snapshots, Unsearched};
+    pub use crate::snapshot::{EntryKind, GrepOptions, Key, Object, Pattern, Snapshot, Snapshots, Unsearched};
     pub use crate::text::{Filter, Masked, tokens};
 }

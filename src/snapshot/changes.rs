@@ -1,4 +1,4 @@
-//! What differs from an earlier snapshot: which of a commit's files have to be fetched, and which entries changed.
+//! Which of a commit's files an earlier snapshot lacks, and fetching those in place of the archive.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -18,28 +18,8 @@ const MAX_BYTES: u64 = 16 * MB;
 const FILES_IN_A_CALL: usize = 100;
 const MIN_ARCHIVE_FACTOR: u64 = 4;
 
-/// A path whose entry differs between two snapshots. It was added if it has no `before`, and removed if no `after`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Change<'a> {
-    pub path: &'a str,
-    pub before: Option<&'a Entry>,
-    pub after: Option<&'a Entry>,
-}
-
 /// The bodies of a tree's files that the earlier snapshot does not have at the same path, by their place in the tree.
 pub type Changed = HashMap<usize, Body>;
-
-impl Snapshot {
-    /// In path order. A file that could not be fetched for `earlier` and is there now has changed too.
-    pub fn changes_since<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = Change<'a>> {
-        let (mut old, mut new) = (earlier.entries().iter().peekable(), self.entries().iter().peekable());
-        let pairs = std::iter::from_fn(move || {
-            let path = [old.peek().copied(), new.peek().copied()].into_iter().flatten().map(|it| &*it.path).min()?;
-            Some(Change { path, before: old.next_if(|it| it.path == path), after: new.next_if(|it| it.path == path) })
-        });
-        pairs.filter(|change| change.before != change.after)
-    }
-}
 
 /// `None` if the archive is the cheaper or the only way.
 pub async fn fetch(

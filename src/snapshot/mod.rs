@@ -36,7 +36,6 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-pub use changes::Change;
 pub use disk::FORMAT;
 pub use grep::{GrepOptions, Match as GrepMatch, Search, Searchable};
 use manifest::{Manifest, Place};

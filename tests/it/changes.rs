@@ -93,7 +93,8 @@ async fn any_history_gives_what_a_fresh_build_gives() {
         let (mut random, name) = (fastrand::Rng::with_seed(seed), format!("acme/r{seed}"));
         let mut history = vec![files(&[("cart.py", CART), ("src/a.py", CART), ("tests/a.py", CART)])];
         github.edit(&name, |repo| commit(repo, "main", &history[0]));
-        let (mut before, mut archives) = (open(&services, &name).await, 0);
+        open(&services, &name).await;
+        let mut archives = 0;
         for _ in 0..20 {
             let is_forced = random.u8(..5) == 0;
             let mut files = history[if is_forced { random.usize(..history.len()) } else { history.len() - 1 }].clone();
@@ -109,15 +110,7 @@ async fn any_history_gives_what_a_fresh_build_gives() {
             let built = open(&services, &name).await;
             archives += github.count("/tarball/");
             assert_as_fresh(&github, &services, &built, &files).await;
-
-            let last = history.last().unwrap();
-            let content = |files: &Files, path| files.get(path).map(|file: &File| (file.sha(), file.mode == "120000"));
-            let paths: BTreeSet<&String> = last.keys().chain(files.keys()).collect();
-            let changed: Vec<_> =
-                paths.into_iter().filter(|path| content(last, *path) != content(&files, *path)).collect();
-            assert_eq!(built.changes_since(&before).map(|change| change.path).collect::<Vec<_>>(), changed);
             history.push(files);
-            before = built;
         }
         assert_eq!(archives, 0);
     }

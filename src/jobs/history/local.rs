@@ -13,7 +13,7 @@ use crate::catalog::{Origin, Reference};
 use crate::github::Blamed;
 use crate::jobs::Services;
 use crate::jobs::read::file::Kind;
-use crate::report::{Code, Error, Gap, Reason, Result};
+use crate::report::{Error, Gap, Reason, Result};
 use crate::runtime::{RequestContext, Stop};
 use crate::text::{Masked, decode};
 

@@ -148,7 +148,9 @@ impl Line {
     fn wake_next(&mut self) {
         let finishing = self.is_for_finishing;
         self.is_for_finishing ^= true;
-        let begun = || self.jobs.iter().enumerate().filter(|(_, job)| job.has_begun);
+        // The last had the turn before. Batch jobs are long, so none gets two in a row while another waits.
+        let rivals = self.jobs.len() - usize::from(self.class.is_batch);
+        let begun = || self.jobs.iter().take(rivals).enumerate().filter(|(_, job)| job.has_begun);
         let due = finishing.then(|| begun().min_by_key(|(_, job)| job.deadline)).flatten();
         let mut job = self.jobs.remove(due.map_or(0, |(at, _)| at)).expect("no line is empty");
         if let Some((_, wake)) = job.calls.pop_front() {

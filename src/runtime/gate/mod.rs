@@ -62,7 +62,7 @@ impl Gate {
         }
     }
 
-    /// Holds what comes through [`admit_slow`](Self::admit_slow) to this part of the slots and the queue.
+    /// Holds slow work to this part of the slots and the queue.
     pub fn slow_share(self, share: f64) -> Self {
         self.ceiling(SLOW, share)
     }
@@ -82,10 +82,6 @@ impl Gate {
 
     pub async fn admit(&self, cx: &RequestContext) -> Result<Permit> {
         self.admit_as(cx, false).await
-    }
-
-    pub async fn admit_slow(&self, cx: &RequestContext) -> Result<Permit> {
-        self.admit_as(cx, true).await
     }
 
     pub async fn admit_as(&self, cx: &RequestContext, is_slow: bool) -> Result<Permit> {

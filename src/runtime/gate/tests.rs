@@ -92,7 +92,7 @@ async fn a_share_holds_within_the_slow_part_and_batches_leave_room_there() {
     let mut held = Vec::new();
     let mut fill = |cx: RequestContext| {
         let before = held.len();
-        held.extend(std::iter::from_fn(|| gate.admit_slow(&cx).now_or_never()?.ok()));
+        held.extend(std::iter::from_fn(|| gate.admit_as(&cx, true).now_or_never()?.ok()));
         held.len() - before
     };
     let taken = [job("a", 0.5).batch(), job("a", 0.5), job("b", 1.0).batch(), job("b", 1.0)].map(&mut fill);
@@ -115,9 +115,10 @@ async fn a_reply_is_written_before_its_keys_other_jobs_but_in_its_keys_turn() {
 
 #[tokio::test(start_paused = true)]
 async fn jobs_take_turns_but_the_one_that_is_due_is_finished_first() {
-    for kind in [RequestContext::clone, RequestContext::batch] {
-        let [a, b, c] = [1, 2, 3].map(|secs| kind(&job("one", 1.0)).within(secs * SECOND));
-        assert_eq!(order(&[[('a', &a); 3], [('b', &b); 3], [('c', &c); 3]].concat()).await, "aabacbcbc");
+    for (is_batch, turns) in [(false, "aabacbcbc"), (true, "abcabacbc")] {
+        let kind = |cx: RequestContext| if is_batch { cx.batch() } else { cx };
+        let [a, b, c] = [1, 2, 3].map(|secs| kind(job("one", 1.0)).within(secs * SECOND));
+        assert_eq!(order(&[[('a', &a); 3], [('b', &b); 3], [('c', &c); 3]].concat()).await, turns);
     }
 }
 

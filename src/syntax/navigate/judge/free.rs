@@ -41,10 +41,12 @@ impl Judge<'_> {
             ("Go", Some(_)) => None,
             (_, Some(import)) if !names_files(language) => target.through(import, file, it.name),
             ("Go" | "Python" | "Rust", _) => {
-                // Rust has preludes and macros, but a Python file has only what it imports, and the built-in names.
-                let may_have_it = language == "Rust"
-                    || language == "Python"
-                        && (wildcards.clone().next().is_some() || target.former_path == Some(file.file.path));
+                // In Python, a common name that is not imported is a built-in one.
+                let is_built_in = language == "Python"
+                    && wildcards.clone().next().is_none()
+                    && target.former_path != Some(file.file.path)
+                    && !self.is_rare(it);
+                let may_have_it = language != "Go" && !is_built_in;
                 let found = wildcards.find_map(|import| target.through(import, file, it.name));
                 found.or((may_have_it && (it.is_call() || target.is_type)).then_some(Low))
             }
