@@ -1,6 +1,5 @@
 //! A new commit costs its changed files, equals a fresh build, and keeps no caller waiting.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::response::IntoResponse;
