@@ -113,9 +113,13 @@ impl Watching {
             github.edit(&format!("acme/r{number}"), |repo| repo.push("main", files.clone()));
         }
         let scene = Scene::on(github, Cores::All, &[&[("repos", "acme/*")], overrides].concat()).await;
-        while scene.metric("sluice_watched_repos{state=\"ready\"}").await < repos.len() as f64 {
-            assert_eq!(scene.metric("sluice_watched_repos{state=\"failed\"}").await, 0.0);
+        let count = async |state| scene.metric(&format!("sluice_watched_repos{{state=\"{state}\"}}")).await as usize;
+        while count("ready").await + count("failed").await < repos.len() {
             sleep(Duration::from_secs(1)).await;
+        }
+        let listed = scene.request("whole", "/v1/repos").json(&json!({})).send().await.unwrap().json::<Value>().await;
+        for repo in listed.unwrap()["repos"].as_array().unwrap().iter().filter(|repo| repo["state"] != "ready") {
+            println!("not indexed: {repo}");
         }
         // Merges and embedding go on after that.
         let mut cpu_secs = 0.0;

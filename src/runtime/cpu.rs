@@ -2,9 +2,11 @@
 
 use std::any::Any;
 use std::num::NonZero;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::BoxFuture;
+use tokio::runtime::{Builder, Runtime};
 use tokio_util::sync::CancellationToken;
 
 use crate::report::{Error, Result};
@@ -24,7 +26,11 @@ type Output = Box<dyn Any + Send>;
 pub struct Cpu {
     gate: Gate,
     cores: usize,
+    threads: Arc<Threads>,
 }
+
+/// One for each slot. The main runtime would pass the work around dozens, and each keeps memory and caches of its own.
+struct Threads(Option<Runtime>);
 
 /// Tells blocking work when to give up.
 #[derive(Clone)]
@@ -39,7 +45,9 @@ impl Cpu {
     pub fn new(metrics: &Metrics) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let gate = Gate::new("cpu", cores + 1, INNER_QUEUE, metrics);
-        Self { gate: gate.slow_share(cores as f64 / (cores + 1) as f64), cores }
+        let threads = Builder::new_current_thread().max_blocking_threads(cores + 1).thread_name("cpu").build();
+        let threads = Arc::new(Threads(Some(threads.expect("it opens nothing, and starts no thread yet"))));
+        Self { gate: gate.slow_share(cores as f64 / (cores + 1) as f64), cores, threads }
     }
 
     pub fn cores(&self) -> usize {
@@ -112,13 +120,22 @@ impl Cpu {
         Box::pin(async move {
             let permit = self.gate.admit_as(cx, is_slow).await?;
             let _span = cx.trace.span("cpu");
-            let task = tokio::task::spawn_blocking(move || {
+            let task = self.threads.0.as_ref().expect("only dropping takes it").spawn_blocking(move || {
                 let _permit = permit;
                 work()
             });
             // A panic's message can quote the text that was being worked on, so it stays out of the log.
             task.await.map_err(|_| Error::internal("finish a computation", "it panicked"))
         })
+    }
+}
+
+/// By default it would wait for the threads, which async code may not.
+impl Drop for Threads {
+    fn drop(&mut self) {
+        if let Some(runtime) = self.0.take() {
+            runtime.shutdown_background();
+        }
     }
 }
 
