@@ -5,6 +5,8 @@ use std::sync::Mutex;
 
 use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
 
 use super::forms::{is_attached, plain};
 
@@ -17,6 +19,10 @@ const ENDINGS: &str = "a e i o u y n t x é ée ę ą ů en er es em et ar or ir
     ern erna arna ene ia ie iu om ów ach ami ou ek ky ler lar leri ları";
 /// Those that Russian's stemmer leaves on Ukrainian, Bulgarian and Serbian words.
 const CYRILLIC_ENDINGS: &str = "а и і ї у я ь ів ою ення ень та те то ът ите ата";
+/// Longest first, without accents, and with `σ` for `ς`.
+const GREEK_ENDINGS: &str = "ματων ματοσ ματα ουμε ουνε ομαι εται ιουσ ουσ ουν εισ εων εωσ ετε ιων ιεσ ιασ ιου οσ ου οι ων \
+    ασ εσ ησ ει ια ιο μα α ε η ι ο ω";
+const SHORTEST_GREEK_STEM: usize = 3;
 const SHORTEST_STEM: usize = 5;
 
 /// The terms of each word.
@@ -74,13 +80,20 @@ pub fn parts(word: &str) -> Vec<&str> {
 pub fn whole(word: &str) -> String {
     let word = plain(word).replace('_', "").to_lowercase();
     let (language, word) = match word.chars().next_back().map_or(0, u32::from) {
-        0x370..=0x3FF => (Algorithm::Greek, word),
+        0x370..=0x3FF => return greek_stem(&word),
         0x400..=0x4FF => (Algorithm::Russian, word.replace('ё', "е")),
         0x600..=0x6FF => (Algorithm::Arabic, word),
         0xB80..=0xBFF => (Algorithm::Tamil, word),
         _ => (Algorithm::English, word),
     };
     Stemmer::create(language).stem(&word).into_owned()
+}
+
+/// Snowball's Greek stemmer panics on some words.
+fn greek_stem(word: &str) -> String {
+    let bare = word.nfd().filter(|it| !is_combining_mark(*it)).collect::<String>().replace('ς', "σ");
+    let mut stems = GREEK_ENDINGS.split(' ').filter_map(|ending| bare.strip_suffix(ending));
+    stems.find(|stem| stem.chars().count() >= SHORTEST_GREEK_STEM).unwrap_or(&bare).into()
 }
 
 /// The terms of a word in lower case with other endings. Its letters do not tell which language it is in, so it cannot be
@@ -157,6 +170,28 @@ mod tests {
     #[test]
     fn cjk_gives_characters_and_pairs() {
         assert_eq!(of("用json请求。"), "用 json 请 请求 求 ");
+    }
+
+    #[test]
+    fn greek_words_are_alike_in_every_case_and_number() {
+        for forms in ["παραγγελία παραγγελίες ΠΑΡΑΓΓΕΛΙΩΝ", "χρέωση χρεώσεις", "όνομα ονόματα", "ισάισά ισαισα"]
+        {
+            assert_eq!(forms.split(' ').map(of).collect::<BTreeSet<_>>().len(), 1, "{forms}");
+        }
+    }
+
+    #[test]
+    fn every_word_of_every_script_has_a_term() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for letters in ["αετοισνμά", "аеиоыяйвнс", "اأإلوفبتنهة", "கஙதநனரளிு்", "aeiysdngé"]
+        {
+            let letters: Vec<_> = letters.chars().collect();
+            for _ in 0..2000 {
+                let rest = (0..random.usize(..10)).map(|_| letters[random.usize(..letters.len())]);
+                let word: String = rest.chain([letters[0]]).collect();
+                assert!(of(&word).ends_with(' '), "{word}");
+            }
+        }
     }
 
     #[test]
