@@ -17,7 +17,7 @@ const MAX_BATCH_BYTES: usize = 2 << 20;
 pub enum Begun {
     /// The index has the commit already, with this many files, and needs no snapshot.
     Held(usize),
-    Needed(Update),
+    Needed(Box<Update>),
 }
 
 /// While it lives, other replicas leave the repository alone.
@@ -60,7 +60,7 @@ impl Index {
         if let Some(held) = held(draft.current()) {
             return Ok(held);
         }
-        Ok(Begun::Needed(Update { draft, watching, is_shared: self.is_shared(), cpu: self.cpu.clone() }))
+        Ok(Begun::Needed(Box::new(Update { draft, watching, is_shared: self.is_shared(), cpu: self.cpu.clone() })))
     }
 
     /// Those that were indexed and have to be again, as after the index was deleted or restored from a backup. Each is
