@@ -112,6 +112,11 @@ impl Error {
         Self::new(Code::UpstreamError, detail)
     }
 
+    /// A refusal must be cheap, so `detail` is not masked, and may hold only Sluice's own words.
+    pub(crate) fn overloaded(detail: String) -> Self {
+        Self { code: Code::Overloaded, detail, retry_after: Some(Duration::from_secs(1)), is_empty: false }
+    }
+
     pub(crate) fn deadline(waiting_for: &str) -> Self {
         let detail = format!("the deadline passed while waiting for {waiting_for}; try again, or raise `deadline_ms`");
         Self::new(Code::DeadlineExceeded, detail)

@@ -54,6 +54,12 @@ impl Ceilings {
         !self.is_full(class, place) && self.keys.get(&class.key).is_none_or(within)
     }
 
+    /// The most that this work can have at once.
+    pub fn slots_for(&self, class: &Class) -> usize {
+        let share = self.keys.get(&class.key).map_or(1.0, |key| key.share);
+        class.ceilings().map(|of| part(self.most[of][Place::Slot as usize], share)).fold(usize::MAX, usize::min)
+    }
+
     /// For every key.
     pub fn is_full(&self, class: &Class, place: Place) -> bool {
         class.ceilings().any(|of| self.taken[of][place as usize] >= self.most[of][place as usize])

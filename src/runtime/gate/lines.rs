@@ -7,7 +7,7 @@ use tokio::sync::oneshot::Sender;
 use tokio::time::Instant;
 
 use super::ceilings::{ALL, Ceilings, Class, Place};
-use super::pace::Pace;
+use super::pace::{Holds, Pace};
 
 /// After this many turns that it could have taken, batch work gets one.
 const MAX_PASSED_OVER: u32 = 3;
@@ -18,6 +18,8 @@ pub struct Lines {
     lines: VecDeque<Line>,
     passed_over: u32,
     pace: Pace,
+    /// Of other work, and of slow work.
+    holds: [Holds; 2],
     last_id: u64,
 }
 
@@ -41,7 +43,14 @@ pub struct Job {
 
 impl Lines {
     pub fn new(ceilings: Ceilings) -> Self {
-        Self { ceilings, lines: VecDeque::new(), passed_over: 0, pace: Pace::default(), last_id: 0 }
+        Self {
+            ceilings,
+            lines: VecDeque::new(),
+            passed_over: 0,
+            pace: Pace::default(),
+            holds: Default::default(),
+            last_id: 0,
+        }
     }
 
     /// For a call that has taken a seat. Gives its number.
@@ -81,6 +90,15 @@ impl Lines {
         Some(())
     }
 
+    /// `held` is `None` for a slot that no work used.
+    pub fn give_back_slot(&mut self, class: &Class, held: Option<Duration>) {
+        if let Some(held) = held {
+            self.holds[usize::from(class.is_slow)].count(held);
+        }
+        self.ceilings.give_back(class, Place::Slot);
+        self.fill_free_slots();
+    }
+
     pub fn fill_free_slots(&mut self) {
         let slots = self.ceilings.most[ALL][Place::Slot as usize];
         while let Some(mut line) = self.next().and_then(|at| self.lines.remove(at)) {
@@ -95,15 +113,16 @@ impl Lines {
         self.forget_pace_if_idle();
     }
 
-    /// For one turn of `job`, which need not be waiting yet. Zero while the pace is not known.
-    pub fn expected_wait(&self, class: &Class, job: usize) -> Duration {
+    /// For one turn of `job`, or of a newcomer. A line moves at its pace, and no faster than slots come free.
+    pub fn expected_wait(&self, class: &Class, job: Option<usize>) -> Duration {
         if self.ceilings.has_room(class, Place::Slot) {
             return Duration::ZERO;
         }
         let own = self.lines.iter().find(|line| line.class == *class);
-        let ahead = own.map_or(0, |line| line.ahead_of(job));
+        let ahead = own.map_or(0, |line| job.map_or(line.jobs.len(), |job| line.ahead_of(job)));
         let by_all_lines = || self.pace.time_for(self.lines.iter().map(|line| line.jobs.len().min(ahead + 1)).sum());
-        own.and_then(|line| line.pace.time_for(ahead)).or_else(by_all_lines).unwrap_or_default()
+        let by_pace = own.and_then(|line| line.pace.time_for(ahead)).or_else(by_all_lines).unwrap_or_default();
+        by_pace.max(self.usual_turn(class) * ahead as u32 / self.ceilings.slots_for(class) as u32)
     }
 
     /// For a line too new to have a pace: its wait if all that run were to finish now, and later rounds took as long.
@@ -115,9 +134,9 @@ impl Lines {
         })
     }
 
-    /// How long a slot is usually held. Zero while the pace is not known.
-    pub fn usual_turn(&self) -> Duration {
-        self.pace.time_for(self.ceilings.most[ALL][Place::Slot as usize]).unwrap_or_default()
+    /// How long a slot is usually held. Zero while that is not known.
+    pub fn usual_turn(&self, class: &Class) -> Duration {
+        self.holds[usize::from(class.is_slow)].usual()
     }
 
     fn next(&mut self) -> Option<usize> {

@@ -17,7 +17,7 @@ use std::time::Duration;
 
 use prometheus::IntGauge;
 use tokio::sync::oneshot;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use self::ceilings::{ALL, BATCH, Ceilings, Class, Place, SLOW};
 use self::lines::{Job, Lines};
@@ -51,6 +51,8 @@ struct Ticket {
     class: Class,
     /// The job and the call, until it knows that it has a slot.
     waiting: Option<(usize, u64)>,
+    /// When its work began.
+    since: Option<Instant>,
 }
 
 impl Gate {
@@ -96,7 +98,8 @@ impl Gate {
         more: impl Future<Output = T>,
     ) -> Result<(T, Permit)> {
         let both = async { Ok((self.slot(cx, is_slow).await?, more.await)) };
-        let (ticket, more) = self.queue.wait(cx, both).await?;
+        let (mut ticket, more) = self.queue.wait(cx, both).await?;
+        ticket.since = Some(Instant::now());
         cx.turns.count(self.queue.name, is_slow);
         let counted = (Counted::new(&self.in_flight), cx.waits.step(self.queue.name, State::Running));
         Ok((more, Permit { _counted: counted, _ticket: ticket }))
@@ -107,13 +110,13 @@ impl Gate {
     pub async fn admit_in_time(&self, cx: &RequestContext) -> Result<Permit> {
         let too_late = async {
             loop {
-                let wait = self.expected_wait(cx, false);
                 let (time, turn) = {
-                    let (lines, class) = (lock(&self.lines), class(&cx.caller.grant, cx, false));
-                    (wait.time.max(lines.least_wait(&class, cx.job_id())), lines.usual_turn())
+                    let (lines, class, job) = (lock(&self.lines), class(&cx.caller.grant, cx, false), cx.job_id());
+                    let time = lines.expected_wait(&class, Some(job)).max(lines.least_wait(&class, job));
+                    (time, lines.usual_turn(&class))
                 };
                 if time > Portion::Gathering.of(cx.remaining()).min(cx.remaining().saturating_sub(2 * turn)) {
-                    return wait.refuse(time);
+                    return self.queue.too_long(time);
                 }
                 sleep(JUDGE_AGAIN).await;
             }
@@ -121,10 +124,10 @@ impl Gate {
         tokio::select! { biased; permit = self.admit(cx) => permit, error = too_late => Err::<_, Error>(error) }
     }
 
-    /// For one turn.
+    /// For one turn of a job that is not waiting here yet.
     pub fn expected_wait(&self, cx: &RequestContext, is_slow: bool) -> Wait {
         let class = class(&cx.caller.grant, cx, is_slow);
-        Wait { queue: self.queue.clone(), time: lock(&self.lines).expected_wait(&class, cx.job_id()) }
+        Wait { queue: self.queue.clone(), time: lock(&self.lines).expected_wait(&class, None) }
     }
 
     async fn slot(&self, cx: &RequestContext, is_slow: bool) -> Result<Ticket> {
@@ -147,7 +150,7 @@ impl Gate {
             }
             if lines.ceilings.has_room(&class, Place::Slot) {
                 lines.ceilings.take(&class, share, Place::Slot);
-                return Ok(Ticket { lines: self.lines.clone(), class, waiting: None });
+                return Ok(Ticket { lines: self.lines.clone(), class, waiting: None, since: None });
             }
             if !lines.ceilings.has_room(&class, Place::Seat) {
                 return Err(self.queue.full(!lines.ceilings.is_full(&class, Place::Seat)));
@@ -155,7 +158,7 @@ impl Gate {
             lines.ceilings.take(&class, share, Place::Seat);
             lines.join(&class, Job { id, deadline: cx.deadline, has_begun, calls: VecDeque::new() }, cx.is_reply, wake)
         };
-        let mut ticket = Ticket { lines: self.lines.clone(), class, waiting: Some((id, call)) };
+        let mut ticket = Ticket { lines: self.lines.clone(), class, waiting: Some((id, call)), since: None };
         woken.await.expect("a waiter is taken out of its line only to be woken");
         ticket.waiting = None;
         Ok(ticket)
@@ -173,8 +176,7 @@ impl Drop for Ticket {
     fn drop(&mut self) {
         let mut lines = lock(&self.lines);
         if self.waiting.and_then(|(job, call)| lines.leave(&self.class, job, call)).is_none() {
-            lines.ceilings.give_back(&self.class, Place::Slot);
-            lines.fill_free_slots();
+            lines.give_back_slot(&self.class, self.since.map(|since| since.elapsed()));
         }
     }
 }

@@ -7,12 +7,10 @@ use std::time::Duration;
 use prometheus::{Histogram, IntCounter, IntGauge};
 use tokio::time::{Instant, timeout_at};
 
-use crate::report::{Code, Error, Result};
+use crate::report::{Error, Result};
 use crate::runtime::RequestContext;
 use crate::runtime::telemetry::Metrics;
 use crate::runtime::waits::State;
-
-const RETRY: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct Queue {
@@ -67,8 +65,13 @@ impl Queue {
     pub(super) fn full(&self, is_own_share: bool) -> Error {
         self.shed_full.inc();
         let whose = if is_own_share { "this key's share of " } else { "" };
-        let detail = format!("{whose}the {} queue is full; try again shortly", self.name);
-        Error::new(Code::Overloaded, detail).retry_after(RETRY)
+        Error::overloaded(format!("{whose}the {} queue is full; try again shortly", self.name))
+    }
+
+    pub(super) fn too_long(&self, wait: Duration) -> Error {
+        self.shed_expired.inc();
+        let cause = format!("the {} queue is too long: this job would wait about {} ms", self.name, wait.as_millis());
+        Error::overloaded(format!("{cause}; try again shortly, or raise `deadline_ms`"))
     }
 
     fn expired(&self, cx: &RequestContext) -> Error {
@@ -84,10 +87,7 @@ impl Wait {
 
     /// Sheds a job that would wait for `total`, most of it here.
     pub fn refuse(&self, total: Duration) -> Error {
-        self.queue.shed_expired.inc();
-        let (name, ms) = (self.queue.name, total.as_millis());
-        let cause = format!("the {name} queue is too long: this job would wait about {ms} ms");
-        Error::new(Code::Overloaded, format!("{cause}; try again shortly, or raise `deadline_ms`")).retry_after(RETRY)
+        self.queue.too_long(total)
     }
 }
 

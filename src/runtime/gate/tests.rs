@@ -148,6 +148,22 @@ async fn a_long_line_is_forecast_for_its_own_key_and_its_far_end_is_refused_earl
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_burst_is_forecast_from_how_long_slots_were_held_before_it() {
+    let gate = gate(10, 1000);
+    for secs in [1; 15].into_iter().chain([50]) {
+        let _permit = gate.admit(&job("calm", 1.0)).await.unwrap();
+        sleep(secs * SECOND).await;
+    }
+    for (share, slots, secs) in [(1.0, 10, 4), (0.2, 2, 20)] {
+        let _running = join_all((0..slots).map(|_| async { gate.admit(&job("burst", share)).await.unwrap() })).await;
+        let _waiting = join_all((0..40).map(|_| async { waiter(&gate, &job("burst", share)).await })).await;
+        let wait = |key| gate.expected_wait(&job(key, share), false).time;
+        assert_eq!((wait("burst"), wait("other")), (secs * SECOND, Duration::ZERO));
+        sleep(SECOND).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_far_end_of_a_line_is_refused_before_the_line_has_moved() {
     let (gate, started) = (&gate(1, 1000), Instant::now());
     let _slow = gate.admit(&job("a", 1.0)).await.unwrap();
