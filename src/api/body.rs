@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
-use bytes::{BufMut, Bytes};
+use bytes::Bytes;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -34,12 +34,19 @@ pub async fn read<T: Send + 'static>(
 
 /// A reply as JSON. One that turns out to be large is written off the async threads.
 pub async fn write(services: &Services, caller: Caller, reply: impl Serialize + Send + 'static) -> Result<String> {
-    let mut small = Vec::new().limit(SMALL_BYTES).writer();
-    if serde_json::to_writer(&mut small, &reply).is_ok() {
-        return Ok(String::from_utf8(small.into_inner().into_inner()).expect("JSON is UTF-8"));
+    if let Some(small) = write_small(&reply) {
+        return Ok(small);
     }
     let written = services.cpu.write_reply(caller, move || serde_json::to_string(&reply)).await?;
     written.map_err(|cause| Error::internal("write a reply", cause))
+}
+
+fn write_small(reply: &impl Serialize) -> Option<String> {
+    let mut bytes = [0; SMALL_BYTES];
+    let mut room = &mut bytes[..];
+    serde_json::to_writer(&mut room, reply).ok()?;
+    let written = SMALL_BYTES - room.len();
+    Some(str::from_utf8(&bytes[..written]).expect("JSON is UTF-8").into())
 }
 
 pub fn fields(bytes: &[u8]) -> Result<Map<String, Value>> {

@@ -13,12 +13,12 @@ use super::problem::Problem;
 use crate::jobs::Services;
 use crate::report::{Code, Error, Result};
 
-/// Cancelled when shutdown begins.
-#[derive(Clone)]
-pub struct Closing(pub CancellationToken);
-
-pub fn routes() -> Routes {
-    Routes::new().routes(routes!(healthz)).routes(routes!(readyz)).routes(routes!(metrics))
+pub fn routes(closing: &CancellationToken) -> Routes {
+    Routes::new()
+        .routes(routes!(healthz))
+        .routes(routes!(readyz))
+        .routes(routes!(metrics))
+        .layer(Extension(closing.clone()))
 }
 
 /// Whether the process is alive
@@ -34,7 +34,7 @@ async fn healthz() -> &'static str {
     (status = 200, description = "Ready", body = String),
     (status = 503, description = "Shutting down", body = Problem, content_type = "application/problem+json"),
 ))]
-async fn readyz(Extension(Closing(closing)): Extension<Closing>) -> Result<&'static str> {
+async fn readyz(Extension(closing): Extension<CancellationToken>) -> Result<&'static str> {
     if closing.is_cancelled() { Err(Error::new(Code::Draining, "this replica is shutting down")) } else { Ok("ok\n") }
 }
 

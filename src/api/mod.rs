@@ -21,10 +21,10 @@ mod webhook;
 
 use std::sync::Arc;
 
+use axum::Router;
 use axum::extract::DefaultBodyLimit;
-use axum::middleware::{from_fn, from_fn_with_state, map_request, map_response_with_state};
+use axum::middleware::{from_fn, from_fn_with_state};
 use axum::routing::post;
-use axum::{Extension, Router};
 pub use client::Client;
 use opentelemetry_sdk::trace::SdkTracer;
 use reload::Reloader;
@@ -53,25 +53,25 @@ fn router(Reloader { services, callers }: &Reloader, tracer: Option<SdkTracer>, 
         .layer(from_fn_with_state(Arc::new(buffer::Buffer::new(services)), buffer::hold));
     let jobs =
         routes::jobs(services).route(mcp::PATH, post(mcp::over_http)).routes(utoipa_axum::routes!(dify::retrieval));
-    let (routes, document) = jobs.route_layer(entry).merge(health::routes()).split_for_parts();
+    let (routes, document) = jobs.route_layer(entry).merge(health::routes(&closing)).split_for_parts();
 
     // A refusal must be cheap, and fits one packet as it is.
     let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
-    // From the outside in.
+    let max_body_mb = settings.max_body_mb;
+    // From the outside in. Each `from_fn` copies all the layers inside it for every request, so only those that wait are one.
     let reporting = ServiceBuilder::new()
-        .layer(map_request(observe::drop_odd_request_id))
+        .map_request(observe::drop_odd_request_id)
         .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))
         .layer(PropagateRequestIdLayer::x_request_id())
         .layer(observe::spans())
         .layer(CompressionLayer::new().quality(CompressionLevel::Fastest).compress_when(worth_compressing))
-        .layer(Extension(health::Closing(closing)))
-        .layer(from_fn_with_state(services.clone(), observe::record))
-        .layer(from_fn_with_state(services.clone(), origin::check))
-        .layer(map_response_with_state(settings.max_body_mb, problem::for_bare_status));
+        .layer(from_fn_with_state((services.clone(), Arc::new(closing)), observe::record))
+        .layer(origin::check(services.clone()))
+        .map_response(move |bare| problem::for_bare_status(max_body_mb, bare));
     let guards = ServiceBuilder::new()
         .layer(origin::cors(settings))
         .layer(CatchPanicLayer::custom(problem::for_panic))
-        .layer(RequestBodyLimitLayer::new((settings.max_body_mb * MB) as usize))
+        .layer(RequestBodyLimitLayer::new((max_body_mb * MB) as usize))
         .layer(DefaultBodyLimit::disable());
     let routes = routes
         .merge(openapi::routes(document))

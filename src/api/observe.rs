@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use axum::Extension;
 use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
@@ -10,12 +9,12 @@ use http::{HeaderValue, header};
 use opentelemetry::trace::SpanKind;
 use opentelemetry_sdk::trace::SdkTracer;
 use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
 use tower_http::classify::{ServerErrorsAsFailures, SharedClassifier};
 use tower_http::trace::TraceLayer;
 use tracing::Span;
 use tracing::field::Empty;
 
-use super::health::Closing;
 use crate::jobs::Services;
 use crate::report::{Code, Error};
 use crate::runtime::telemetry::Trace;
@@ -26,7 +25,7 @@ const MAX_REQUEST_ID: usize = 128;
 type Spans = TraceLayer<SharedClassifier<ServerErrorsAsFailures>, fn(&Request) -> Span, (), (), (), (), ()>;
 
 /// A caller's own id is kept, so that they can follow it through the logs, unless it could deface them.
-pub async fn drop_odd_request_id(mut request: Request) -> Request {
+pub fn drop_odd_request_id(mut request: Request) -> Request {
     let is_plain = |id: &HeaderValue| {
         let allowed = |byte: &u8| byte.is_ascii_alphanumeric() || b"-_.:=".contains(byte);
         (1..=MAX_REQUEST_ID).contains(&id.len()) && id.as_bytes().iter().all(allowed)
@@ -53,8 +52,7 @@ pub fn spans() -> Spans {
 }
 
 pub async fn record(
-    State(services): State<Arc<Services>>,
-    Extension(closing): Extension<Closing>,
+    State((services, closing)): State<(Arc<Services>, Arc<CancellationToken>)>,
     request: Request,
     next: Next,
 ) -> Response {
@@ -72,7 +70,7 @@ pub async fn record(
         tracing::debug!(status, code, latency_ms, "answered");
     }
     // Moves callers to other replicas between requests, before the listener closes under one.
-    if closing.0.is_cancelled() {
+    if closing.is_cancelled() {
         response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
     }
     response

@@ -3,21 +3,28 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::middleware::Next;
-use axum::response::Response;
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
 use http::uri::Authority;
-use http::{HeaderName, Method, header};
+use http::{HeaderMap, HeaderName, Method, header};
 use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
+use tower_http::validate_request::ValidateRequestHeaderLayer;
 
 use crate::config::ServerSettings;
 use crate::jobs::Services;
 use crate::report::{Code, Error, Result};
 
-pub async fn check(State(services): State<Arc<Services>>, request: Request, next: Next) -> Result<Response> {
-    let settings = &services.settings.server;
+pub fn check(
+    services: Arc<Services>,
+) -> ValidateRequestHeaderLayer<impl FnMut(&mut Request) -> Result<(), Response> + Clone> {
+    ValidateRequestHeaderLayer::custom(move |request: &mut Request| {
+        check_headers(&services.settings.server, request.headers()).map_err(Error::into_response)
+    })
+}
+
+fn check_headers(settings: &ServerSettings, headers: &HeaderMap) -> Result<()> {
     let [host, origin] = [header::HOST, header::ORIGIN]
-        .map(|name| request.headers().get(name).map(|value| value.to_str().unwrap_or_default().to_lowercase()));
+        .map(|name| headers.get(name).map(|value| value.to_str().unwrap_or_default().to_lowercase()));
     if host.as_ref().is_some_and(|host| !is_our_host(settings, host)) {
         return Err(Error::new(Code::Forbidden, "that `Host` is not this service's; add it to `server.allowed_hosts`"));
     }
@@ -25,7 +32,7 @@ pub async fn check(State(services): State<Arc<Services>>, request: Request, next
     if origin.is_some_and(|origin| !is_our_page(&origin) && !is_listed(&settings.allowed_origins, &origin)) {
         return Err(Error::new(Code::Forbidden, "that `Origin` is not allowed; add it to `server.allowed_origins`"));
     }
-    Ok(next.run(request).await)
+    Ok(())
 }
 
 /// Lets the listed origins' pages read replies.

@@ -2,7 +2,6 @@
 
 use std::any::Any;
 
-use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderValue, StatusCode, header};
 use serde::Serialize;
@@ -59,7 +58,7 @@ impl IntoResponse for Error {
 }
 
 /// axum and tower-http refuse with a bare status.
-pub async fn for_bare_status(State(max_body_mb): State<u64>, bare: Response) -> Response {
+pub fn for_bare_status(max_body_mb: u64, bare: Response) -> Response {
     let error = match bare.status() {
         _ if bare.extensions().get::<Error>().is_some() => return bare,
         StatusCode::METHOD_NOT_ALLOWED => {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures::FutureExt;
 use futures::future::BoxFuture;
 use tokio::time::{sleep, sleep_until};
 use tower::layer::layer_fn;
@@ -29,7 +30,8 @@ pub fn submit<J: Job>(services: &Arc<Services>, call: Call<J>) -> BoxFuture<'sta
     let running = services.clone();
     let run = move |(job, cx): (J, RequestContext)| {
         let services = running.clone();
-        async move { job.run(&services, &cx).await }
+        // A job's state is large, and one that is refused should not pay for it.
+        async move { job.run(&services, &cx).await }.boxed()
     };
     let admission = layer_fn(|inner| Admission { services: services.clone(), inner });
     ServiceBuilder::new().layer(admission).service_fn(run).call(call)
