@@ -17,7 +17,7 @@ use crate::fake::github::FakeGitHub;
 use crate::fake::model::{FakeModel, say};
 use crate::fake::pulls::FakePull;
 use crate::fake::world::{Files, files};
-use crate::harness::{command, eventually};
+use crate::harness::{command, eventually, sum_of};
 use crate::load::Answer;
 use crate::number;
 use crate::process::{Process, output, run_on};
@@ -144,11 +144,8 @@ impl Scene {
         }
     }
 
-    /// The sum of the samples that start with this.
     pub async fn metric(&self, start: &str) -> f64 {
-        let text = self.metrics().await;
-        let samples = text.lines().filter(|line| line.starts_with(start));
-        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        sum_of(&self.metrics().await, start)
     }
 
     pub fn disk_bytes(&self) -> f64 {

@@ -3,9 +3,9 @@
 use std::time::{Duration, Instant};
 
 use futures::future::{join, join_all};
-use tokio::time::sleep;
 
 use crate::load::{Answer, at_rate, crowd, percentile, tally};
+use crate::number;
 use crate::scene::{Cores, Scene};
 use crate::work::{self, JOBS, NOISE, QUIET, Work};
 
@@ -48,38 +48,47 @@ pub async fn neighbour(length: Duration) {
 /// half of the cores, so that the load takes none of its time.
 pub async fn overload(length: Duration) {
     let scene = Scene::start(Cores::Half, &[]).await;
-    println!("\nWhole answers a second, with a deadline of {DEADLINE:?}. The target is a ratio of 0.9.");
-    println!("{:22}  capacity  CPU %   offered  answered  ratio  by CPU time  refusal p99 ms  ends", "");
+    println!(
+        "\nWhole answers a second, with a deadline of {DEADLINE:?}: the median round. The target is a ratio of 0.9."
+    );
+    println!("{:22}  capacity   offered  ratio   of all rounds  refusal p99 ms  ends", "");
     for job in chosen(&JOBS) {
+        scene.ask("whole", job, None).await;
+        let mut rounds = Vec::new();
+        for _ in 0..number("ROUNDS", 3) {
+            rounds.push(Round::of(&scene, job, length).await);
+        }
+        rounds.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
+        let (name, least, most) = (job.name, rounds[0].ratio, rounds[rounds.len() - 1].ratio);
+        let Round { capacity, offered, ratio, answers } = rounds.swap_remove(rounds.len() / 2);
+        let ends = tally(&answers);
+        let refusal = percentile(&Vec::from_iter(answers.into_iter().filter(|it| it.end == "overloaded")), 0.99);
+        println!("{name:22}{capacity:10.1}{offered:10.1}{ratio:7.2}{least:8.2} to {most:.2}{refusal:16.0}  {ends}");
+    }
+}
+
+/// A calm and then a flood. They follow each other closely, because a machine's speed drifts.
+struct Round {
+    capacity: f64,
+    offered: f64,
+    ratio: f64,
+    answers: Vec<Answer>,
+}
+
+impl Round {
+    async fn of(scene: &Scene, job: &Work, length: Duration) -> Self {
         // The queues fill during the first deadline, and empty after the last request.
         let rate = |began: Instant, answers: &[Answer]| {
             let counts = |answer: &&Answer| (DEADLINE..DEADLINE + length).contains(&(answer.ended - began));
             answers.iter().filter(|answer| answer.is_whole()).filter(counts).count() as f64 / length.as_secs_f64()
         };
-        let cpu_time = || async {
-            sleep(DEADLINE).await;
-            let before = scene.process.cpu_secs();
-            sleep(length).await;
-            scene.process.cpu_secs() - before
-        };
-        scene.ask("whole", job, None).await;
         let began = Instant::now();
-        let calm = crowd(job.callers, DEADLINE + length, || scene.ask("whole", job, None));
-        let (answers, calm_cpu) = join(calm, cpu_time()).await;
-        let capacity = rate(began, &answers);
+        let capacity = rate(began, &crowd(job.callers, DEADLINE + length, || scene.ask("whole", job, None)).await);
         scene.until_idle().await;
         let (began, offered) = (Instant::now(), (capacity * OVERLOAD).clamp(1.0, MAX_RATE));
-        let flood = at_rate(offered, DEADLINE + length, || scene.ask("quiet", job, Some(DEADLINE)));
-        let (answers, cpu) = join(flood, cpu_time()).await;
-        let (answered, ends) = (rate(began, &answers), tally(&answers));
-        let refusals: Vec<_> = answers.into_iter().filter(|answer| answer.end == "overloaded").collect();
-        let (name, ratio, refusal) = (job.name, answered / capacity, percentile(&refusals, 0.99));
-        // For a job that the cores limit, this holds on a machine whose speed varies.
-        let (by_cpu, busy) = (ratio * calm_cpu / cpu, 100.0 * calm_cpu / length.as_secs_f64());
-        println!(
-            "{name:22}{capacity:10.1}{busy:7.0}{offered:10.1}{answered:10.1}{ratio:7.2}{by_cpu:13.2}{refusal:16.0}  {ends}"
-        );
+        let answers = at_rate(offered, DEADLINE + length, || scene.ask("quiet", job, Some(DEADLINE))).await;
         scene.until_idle().await;
+        Self { capacity, offered, ratio: rate(began, &answers) / capacity.min(offered), answers }
     }
 }
 

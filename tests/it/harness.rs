@@ -134,17 +134,20 @@ impl Sluice {
         send(self.client.get(format!("{}{path}", self.url))).await
     }
 
-    /// The sum of the samples that start with this, such as `sluice_in_flight{gate="http"}` or `sluice_in_flight`.
     pub async fn metric(&self, start: &str) -> f64 {
-        let text = self.get("/metrics").await.text;
-        let samples = text.lines().filter(|line| line.starts_with(start));
-        samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
+        sum_of(&self.get("/metrics").await.text, start)
     }
 
     pub async fn until_idle(&self) {
         let busy = async || self.metric("sluice_in_flight").await + self.metric("sluice_queue_depth").await;
         eventually("every gauge is 0", async || busy().await == 0.0).await;
     }
+}
+
+/// Of the samples that start with this, such as `sluice_in_flight{gate="http"}` or `sluice_in_flight`.
+pub fn sum_of(metrics: &str, start: &str) -> f64 {
+    let samples = metrics.lines().filter(|line| line.starts_with(start));
+    samples.map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
 
 pub async fn signal(process: &Child, name: &str) {
