@@ -25,6 +25,7 @@ pub struct Question {
     /// The folder or file whose hits come first.
     focus: Option<Arc<str>>,
     pub(super) is_in_depth: bool,
+    pub(super) is_explained: bool,
 }
 
 #[derive(Debug, Default)]
@@ -50,7 +51,7 @@ impl Question {
     }
 
     fn of(reading: Reading) -> Self {
-        Self { reading: Arc::new(reading), focus: None, is_in_depth: false }
+        Self { reading: Arc::new(reading), focus: None, is_in_depth: false, is_explained: true }
     }
 
     /// For a follow-up. The `earlier` words count for less than two of its own, so it can still change the subject.
@@ -70,6 +71,11 @@ impl Question {
     /// With more chunks of the best files, for a judge who will tell which of them has the answer.
     pub fn in_depth(&self) -> Self {
         Self { is_in_depth: true, ..self.clone() }
+    }
+
+    /// Whether hits list their signals, which is most of the cost of making one.
+    pub fn explained(self, is_explained: bool) -> Self {
+        Self { is_explained, ..self }
     }
 
     pub(super) fn is_near(&self, path: &str) -> bool {

@@ -112,12 +112,22 @@ pub(super) fn ranked(
             None => chosen.push((candidate, own)),
         }
     }
-    chosen.into_iter().map(|(candidate, chunks)| hit(corpus, &scores, candidate, chunks)).collect()
+    chosen.into_iter().map(|(candidate, chunks)| hit(corpus, question, &scores, candidate, chunks)).collect()
 }
 
 impl Candidate {
     fn new(chunk: u32, total: f32) -> Self {
         Self { chunk, total, read: [0.0; 3], meaning: None, repeat: 1.0, frame: None }
+    }
+
+    fn signals(&self, scores: &Scores, file: usize) -> BTreeMap<&'static str, f32> {
+        let mut added = scores.signals(self.chunk);
+        phrases::SIGNALS.into_iter().zip(self.read).for_each(|(signal, value)| added[signal as usize] = value);
+        let mut signals: BTreeMap<_, _> = Signal::VARIANTS.iter().map(|signal| signal.name()).zip(added).collect();
+        signals.extend([("role", scores.prior(file)), ("repeat", self.repeat)]);
+        signals.extend(self.meaning.map(|meaning| ("meaning", meaning)));
+        signals.extend(self.frame.map(|place| ("frame", place as f32 + 1.0)));
+        signals
     }
 
     fn score(&self) -> f32 {
@@ -268,6 +278,7 @@ fn fits(catalog: &Catalog, chunks: RangeInclusive<u32>, most_bytes: usize) -> bo
 
 fn hit(
     corpus: &impl Corpus,
+    question: &Question,
     scores: &Scores,
     candidate: Candidate,
     chunks: RangeInclusive<u32>,
@@ -276,12 +287,6 @@ fn hit(
     let number = catalog.file_of(candidate.chunk);
     let (file, first, last) = (&catalog.files[number], catalog.span(*chunks.start()), catalog.span(*chunks.end()));
     let text = corpus.text(number, first.bytes().start..last.bytes().end)?;
-    let mut added = scores.signals(candidate.chunk);
-    phrases::SIGNALS.into_iter().zip(candidate.read).for_each(|(signal, value)| added[signal as usize] = value);
-    let mut signals: BTreeMap<_, _> = Signal::VARIANTS.iter().map(|signal| signal.name()).zip(added).collect();
-    signals.extend([("role", scores.prior(number)), ("repeat", candidate.repeat)]);
-    signals.extend(candidate.meaning.map(|meaning| ("meaning", meaning)));
-    signals.extend(candidate.frame.map(|place| ("frame", place as f32 + 1.0)));
     let hit = Hit {
         path: file.path.to_string(),
         start_line: first.start_line,
@@ -290,7 +295,7 @@ fn hit(
         text: Masked::stored(text, file.layout.redacted || first.cell.is_some()),
         lossy: file.layout.lossy,
         score: candidate.score(),
-        signals,
+        signals: if question.is_explained { candidate.signals(scores, number) } else { BTreeMap::new() },
     };
     Ok((number, hit))
 }

@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ignore::gitignore::Gitignore;
+use memchr::memmem;
 use sha2::{Digest, Sha256};
 
 use super::checkout::{Checkout, Tracked, regular_file, rules};
 use super::source::HEAD_BYTES;
 use crate::config::{MB, Secret, Settings};
-use crate::text::content::is_secret_path;
+use crate::text::content::{is_secret_path, utf16};
 use crate::text::decode;
 
 /// A shorter secret, such as a local model's `ollama`, is also a word of ordinary files.
@@ -142,8 +143,9 @@ impl Walker {
         let is_in = |text: &str, own: &str| {
             if own.len() < MIN_SECRET_BYTES { text.trim() == own } else { text.contains(own) }
         };
-        let text = decode(bytes).text;
-        self.own_texts.iter().any(|own| is_in(&text, own.expose()))
+        // Decoding a picture takes longer than indexing as much code.
+        let may_hold = |own: &&str| utf16(bytes).is_some() || memmem::find(bytes, own.as_bytes()).is_some();
+        self.own_texts.iter().map(Secret::expose).filter(may_hold).any(|own| is_in(&decode(bytes).text, own))
     }
 }
 

@@ -1,7 +1,7 @@
 //! The terms under which text is indexed and searched. Files and questions go through the same steps.
 
+use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 
 use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
@@ -108,17 +108,14 @@ pub fn with_other_endings(word: &str) -> BTreeSet<String> {
 
 /// Appends the terms of `text` to `terms`, each followed by a space. An identifier gives itself and then its parts.
 pub fn append(text: &str, terms: &mut String) {
-    // One for each call that runs at once. There are many more threads than that.
-    static IDLE: Mutex<Vec<Known>> = Mutex::new(Vec::new());
-    let mut known = IDLE.lock().expect("no holder panics").pop().unwrap_or_default();
+    thread_local!(static KNOWN: RefCell<Known> = RefCell::default());
     for (_, word) in words(&plain(text)) {
         if word.starts_with(is_cjk) {
             append_cjk(word, terms);
         } else if word.len() <= MAX_WORD_BYTES {
-            append_word(word, &mut known, terms);
+            KNOWN.with_borrow_mut(|known| append_word(word, known, terms));
         }
     }
-    IDLE.lock().expect("no holder panics").push(known);
 }
 
 /// The terms of `text`, each followed by a space.

@@ -90,6 +90,9 @@ fn the_services_own_secrets_are_withheld_under_any_name() {
     ]);
     let root = project.path().canonicalize().unwrap();
     fs::hard_link(root.join("sluice.toml"), root.join("linked")).unwrap();
+    let utf16 = "\u{feff}token: correct-horse-battery".encode_utf16().flat_map(u16::to_le_bytes);
+    fs::write(root.join("windows.txt"), Vec::from_iter(utf16)).unwrap();
+    fs::write(root.join("core"), b"\xff\0correct-horse-battery\xfe").unwrap();
     let written = serde_json::json!({"github": {"token": "correct-horse-battery"}, "llm": {"api_key": "ollama"}});
     let settings = Settings { own_files: vec![root.join("sluice.toml")], ..serde_json::from_value(written).unwrap() };
     let walker = Walker::new(&settings);

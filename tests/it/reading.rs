@@ -137,6 +137,14 @@ async fn a_link_names_a_branch_with_a_slash_and_its_lines() {
 }
 
 #[tokio::test]
+async fn a_tree_lists_each_folder_once_whatever_is_named_like_it() {
+    let code = folder(&["a-b/c", "a.txt", "a/b/c", "a/b/d", "a/bc", "a/c/d/e", "ab/c"].map(|path| (path, "x")));
+    let sluice = Sluice::start(&shop().await, &[("local.demo", code.path().to_str().unwrap())]).await;
+    let tree = sluice.post("/v1/tree", json!({"repo": "local:demo", "depth": 2})).await.ok();
+    assert_eq!(each(&tree["entries"], "path"), ["a", "a-b", "a-b/c", "a.txt", "a/b", "a/bc", "a/c", "ab", "ab/c"]);
+}
+
+#[tokio::test]
 async fn a_tree_lists_a_submodule_with_its_commit() {
     let sluice = Sluice::start(&odd_repository().await, &[]).await;
     let reply = sluice.post("/v1/tree", json!({"url": "https://github.com/acme/odd/tree/main/vendor"})).await.ok();

@@ -1,7 +1,5 @@
 //! A folder's listing, to some depth.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -125,21 +123,25 @@ impl TreeItem {
 
 fn shown(mut entries: Vec<TreeItem>, is_cut_by_github: bool) -> (Vec<TreeItem>, Option<Gap>) {
     let is_cut = is_cut_by_github || entries.len() > MAX_ENTRIES;
-    // The levels nearest the top say most about a repository.
-    entries.sort_by_cached_key(|entry| entry.path.matches('/').count());
-    entries.truncate(MAX_ENTRIES);
+    if entries.len() > MAX_ENTRIES {
+        // The levels nearest the top say most about a repository.
+        entries.sort_by_cached_key(|entry| entry.path.matches('/').count());
+        entries.truncate(MAX_ENTRIES);
+    }
     entries.sort_by(|a, b| a.path.cmp(&b.path));
     let advice = "there are too many entries; list a deeper `path` or lower `depth`";
     (entries, is_cut.then(|| Gap::new(Reason::Truncated, advice)))
 }
 
-/// A snapshot lists only files, so folders are read off their paths.
+/// A snapshot lists only files, so folders are read off their paths, which are in order.
 fn from_snapshot(entries: &[Entry], prefix: &str, depth: usize) -> Vec<TreeItem> {
-    let mut found = BTreeMap::new();
+    let (mut found, mut last) = (Vec::new(), "");
     for entry in entries {
         let ends = entry.path[prefix.len()..].match_indices('/').map(|(end, _)| prefix.len() + end);
         let folders = ends.map(|end| (&entry.path[..end], None));
-        found.extend(folders.chain([(entry.path.as_str(), Some(entry))]).take(depth));
+        let is_new = |(path, _): &(&str, _)| !last.strip_prefix(path).is_some_and(|rest| rest.starts_with('/'));
+        found.extend(folders.chain([(entry.path.as_str(), Some(entry))]).take(depth).filter(is_new));
+        last = &entry.path;
     }
     let item = |(path, entry): (&str, Option<&Entry>)| {
         let object = entry.and_then(|entry| entry.object.as_ref());

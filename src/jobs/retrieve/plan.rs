@@ -120,7 +120,7 @@ impl Plan {
     /// A judge is offered more chunks of the best files.
     pub fn for_code(&self) -> Self {
         let question = if self.is_judged { self.question.in_depth() } else { self.question.clone() };
-        Self { question, ..self.clone() }
+        Self { question: question.explained(self.explain), ..self.clone() }
     }
 
     /// How many contexts a source should offer, so that enough are left when duplicates are gone.

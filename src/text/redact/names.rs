@@ -66,15 +66,16 @@ impl<'a> Named<'a> {
         let first = word.start - earlier + usize::from(earlier > 0 && text[..word.start - earlier].ends_with('\\'));
         let (before, name) = (&text[..first], Some(&text[first..word.end]).filter(|it| it.len() <= MAX_NAME_BYTES)?);
         let ahead = &text.as_bytes()[word.end..text.len().min(word.end + MAX_LINK_BYTES)];
-        let start = word.end + LINK.find(ahead)?.end();
+        let link = &text[word.end..][..LINK.find(ahead)?.end()];
         let opens_line = before.strip_suffix('"').unwrap_or(before).bytes().next_back().is_none_or(|it| it == b'\n');
-        let is_row = opens_line && matches!(&text[word.end..start], "," | "\",");
-        if !is_row && &text[word.end..start] == "," {
+        let is_row = opens_line && matches!(link, "," | "\",");
+        if !is_row && link == "," {
             return None;
         }
-        let named = Self { text, before, name, link: &text[word.end..start], start, needs: needs(name)? };
-        let link = LINK.captures(ahead)?;
-        match ["pairs", "equals", "passes", "tags"].map(|kind| link.name(kind).is_some()) {
+        let named = Self { text, before, name, link, start: word.end + link.len(), needs: needs(name)? };
+        // Finding the groups is slow, and most names have been dropped by now.
+        let groups = LINK.captures(ahead)?;
+        match ["pairs", "equals", "passes", "tags"].map(|kind| groups.name(kind).is_some()) {
             _ if is_row => named.in_row(),
             [true, ..] | [_, true, ..] => named.assigned(),
             [.., true, _] => named.passed(),
