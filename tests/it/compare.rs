@@ -156,6 +156,49 @@ async fn the_interface_follows_names_that_are_not_plain_definitions() {
 }
 
 #[tokio::test]
+async fn what_users_can_no_longer_reach_is_removed_whatever_is_named_like_it() {
+    let config = |members: &str| format!("class Config:\n    def keep(self): pass\n{members}");
+    let client =
+        |members: &str| format!("class _Base:\n    def keep(self): pass\n{members}class Client(_Base): pass\n");
+    let save = "    def save(self): pass\n";
+    // Each file as it was, and as it is.
+    let cases: [(&[[&str; 3]], &str); 10] = [
+        (
+            &[
+                ["v1/c/a.go", "package c\nfunc New() {}\n", "package c\n"],
+                ["v2/c/b.go", "package c\n", "package c\nfunc New() {}\n"],
+            ],
+            "removed New",
+        ),
+        (&[["pk/a.py", "def load(): pass\n", "json.load(1)\n"], ["pk/b.py", "", "def load(): pass\n"]], "removed load"),
+        (&[["pk/a.py", "def load(): pass\n", "from .b import load\n"], ["pk/b.py", "", "def load(): pass\n"]], ""),
+        (
+            &[["pk/a.py", &config(save), &config("")], ["pk/b.py", &config(""), &config(save)]],
+            "removed Config.save, added Config.save",
+        ),
+        (&[["pk/a.py", &client(save), &client("")]], "removed _Base.save"),
+        (
+            &[
+                ["a/src/x/mod.rs", "pub use h::Host;\n", ""],
+                ["a/src/x/h.rs", "pub struct Host;\n", ""],
+                ["b/src/x/mod.rs", "", "pub use h::Host;\n"],
+                ["b/src/x/h.rs", "", "pub struct Host;\n"],
+            ],
+            "removed Host, added Host",
+        ),
+        (&[["src/x/mod.rs", "pub mod a;\npub use b::{A, B};\n", "mod a;\npub use b::A;\n"]], "removed B, removed a.*"),
+        (&[["src/e.ts", "export enum E { A, B }\n", "export enum E { A }\n"]], "removed E.B"),
+        (&[["lib/a.rb", "class A\n  attr_reader :x, :y\nend\n", "class A\n  attr_reader :x\nend\n"]], "removed A.y"),
+        (&[["A.java", "public class A { public int x, y; }\n", "public class A { public int x; }\n"]], "removed A.y"),
+    ];
+    for (changed, expected) in cases {
+        let [base, head] = [1, 2].map(|side| files(&Vec::from_iter(changed.iter().map(|file| (file[0], file[side])))));
+        let (_github, sluice) = scene(base, head).await;
+        assert_eq!(interface(&ask(&sluice, json!({})).await).join(", "), expected, "{changed:?}");
+    }
+}
+
+#[tokio::test]
 async fn a_module_that_is_no_longer_passed_on_whole_is_removed() {
     let tree =
         |index| files(&[("shop/__init__.py", index), ("shop/_api.py", "def get(): pass\n"), ("shop/_cart.py", CART)]);

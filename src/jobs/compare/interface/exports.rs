@@ -1,11 +1,12 @@
 //! The names that a file hands to its users apart from defining them.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Regex, regex};
 
-use crate::syntax::Structure;
 use crate::syntax::chunk::Lines;
+use crate::syntax::{Definition, Structure};
 use crate::text::language::Language;
 use crate::text::terms;
 
@@ -19,17 +20,19 @@ static COMPARED: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?-u:\bif \w+) (?:== ["'](\w+)|in [\[({]\s*(["'][^\])}]*))"#).expect("a valid pattern")
 });
 
+/// What a project's index files pass on: each name, with the modules that do.
+pub type Exports = HashMap<String, HashSet<Vec<String>>>;
+
 /// Whether it is a file that stands for its folder.
 pub fn is_index(path: &str) -> bool {
     matches!(path.rsplit('/').next(), Some("__init__.py" | "lib.rs" | "mod.rs" | "index.js" | "index.ts"))
 }
 
-/// Whether users are meant to import it. Python marks the modules and packages that they are not, and in Rust and
-/// JavaScript only a package's own index is known to be.
+/// Whether users may be meant to import it. Only Python marks the modules and packages that they are not.
 pub fn is_way_in(path: &str) -> bool {
     match path.rsplit_once('.') {
         Some((module, "py" | "pyi")) => module.split('/').all(|it| !it.starts_with('_') || it == "__init__"),
-        _ => matches!(path.rsplit('/').nth(1), None | Some("src" | "lib")),
+        _ => true,
     }
 }
 
@@ -69,24 +72,46 @@ pub fn on_demand(text: &str, structure: &Structure) -> Option<Vec<String>> {
     Some(lists.flat_map(|list| terms::words(list.as_str())).map(|(_, word)| word.into()).collect())
 }
 
-/// `exports` is what [`passed_on`] gave.
-pub fn is_taken_whole(path: &str, exports: &std::collections::HashSet<String>) -> bool {
+/// Rust's `pub mod`, as [`passed_on`] would give it.
+pub fn modules(text: &str, structure: &Structure) -> Vec<String> {
+    let is_open =
+        |it: &&Definition| text.get(it.head.start as usize..).is_some_and(|head| head.starts_with("pub mod "));
+    structure.definitions.iter().filter(|it| it.depth == 0).filter(is_open).map(|it| format!("*{}", it.name)).collect()
+}
+
+pub fn is_taken_whole(path: &str, exports: &Exports) -> bool {
     let mut modules = path.trim_end_matches(".py").rsplit('/').filter(|it| *it != "__init__");
-    modules.next().is_some_and(|module| exports.contains(&format!("*{module}")))
+    modules.next().is_some_and(|module| exports.contains_key(&format!("*{module}")))
 }
 
 /// Whether users must write another import for what has moved from one file to the other.
 pub fn is_imported_differently(from: &str, to: &str) -> bool {
-    let parts = match Language::of_path(from).map(Language::name) {
-        Some("Python") if !is_way_in(from) => return false,
-        Some("Python" | "JavaScript" | "TypeScript" | "Rust") => 0..2,
-        Some("Go" | "Java" | "Kotlin" | "Scala") => 1..2,
-        _ => return false,
+    let (old, new) = (module(from), module(to));
+    match Language::of_path(from).map(Language::name) {
+        // A path does not tell in which of its folders a Python package begins.
+        Some("Python") => is_way_in(from) && !old.ends_with(&new) && !new.ends_with(&old),
+        Some("JavaScript" | "TypeScript" | "Rust" | "Go" | "Java" | "Kotlin" | "Scala") => old != new,
+        _ => false,
+    }
+}
+
+/// The parts of a file's path that an import of it depends on.
+pub fn module(path: &str) -> Vec<String> {
+    let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+    let named = match Language::of_path(path).map(Language::name) {
+        Some("Go") => folder,
+        Some("Java" | "Kotlin" | "Scala") => {
+            regex!(r"\b(?:java|kotlin|scala)(?:/|$)").splitn(folder, 2).last().unwrap_or(folder)
+        }
+        _ => path.rsplit_once('.').map_or(path, |(module, _)| module),
     };
-    let [from, to] = [from, to].map(|path| {
-        let module = path.rsplit_once('.').map_or(path, |(module, _)| module);
-        let names = module.rsplit('/').filter(|it| !matches!(*it, "__init__" | "mod" | "index" | "src"));
-        Vec::from_iter(names.take(parts.end).skip(parts.start))
-    });
-    from != to
+    named.split('/').filter(|it| !matches!(*it, "__init__" | "mod" | "index" | "src")).map(String::from).collect()
+}
+
+/// Whether users still get the name from a file that no longer defines it.
+pub fn is_handed_on(name: &str, path: &str, text: &str, structure: &Structure) -> bool {
+    let is_it = |it: &str| it == name || it.starts_with('*');
+    // Whatever a Python module imports is its own too.
+    let is_imported = path.ends_with(".py") && structure.imports.iter().any(|import| import.names().any(is_it));
+    is_imported || listed(text).any(is_it) || passed_on(path, text, structure).iter().any(|it| is_it(it))
 }

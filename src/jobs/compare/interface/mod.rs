@@ -16,7 +16,7 @@ use crate::github::pull::Section;
 use crate::jobs::changes::gaps;
 use crate::jobs::memo::Stop;
 use crate::report::{Gap, Reason, Result};
-use crate::text::{Filter, Marks, Masked, terms};
+use crate::text::{Filter, Marks, Masked};
 
 const MAX_CHANGES: usize = 10_000;
 
@@ -101,8 +101,10 @@ impl<'a> Comparison<'a> {
         // Equal ones go first, so that of several overloads the right one is reported.
         let mut kept = pair_off(&mut old, &mut new, |it| (it.file, &it.name, &it.signature));
         kept.extend(pair_off(&mut old, &mut new, |it| (it.file, &it.name)));
+        let at_home = Vec::from_iter(old.extract_if(.., |it| head.has_class_of(it)));
         kept.extend(pair_off(&mut old, &mut new, |it| (it.language, &it.name, &it.signature)));
         kept.extend(pair_off(&mut old, &mut new, |it| (it.language, &it.name, it.kind)));
+        old.extend(at_home);
         // A member that moves between a class and its base class is still there for the class's users.
         kept.extend(old.iter().filter_map(|&it| Some((it, head.inherited(it)?))));
         old.retain(|it| head.inherited(it).is_none());
@@ -113,12 +115,7 @@ impl<'a> Comparison<'a> {
     /// One that both sides have may have moved, or be declared differently.
     fn add_kept(&mut self, old: &Public, new: &Public) {
         let (from, to) = (self.path(old.file, 0), self.path(new.file, 1));
-        let is_still_offered = || {
-            let text = self.trees.snapshots[1].text(from).ok().flatten();
-            self.sides.iter().all(|side| side.exports.contains(&old.name))
-                || text.is_some_and(|file| terms::words(&file.text).any(|(_, word)| word == old.name))
-        };
-        if old.owner().is_none() && exports::is_imported_differently(from, to) && !is_still_offered() {
+        if old.owner().is_none() && exports::is_imported_differently(from, to) && !self.is_still_offered(old, from) {
             self.found.push((Order::Moved, ApiChange { moved_to: Some(to.into()), ..self.only_on(0, old) }));
         }
         if !signature::is_same(&old.signature, &new.signature) {
@@ -126,6 +123,16 @@ impl<'a> Comparison<'a> {
             let change = ApiChange::new(to, &old.name, Difference::Signature, [Some(before), Some(after)]);
             self.found.push((if has_other_parameters { Order::OtherParameters } else { Order::OtherTypes }, change));
         }
+    }
+
+    /// Whether the head has a definition that has left `path` where users took it from.
+    fn is_still_offered(&self, old: &Public, path: &str) -> bool {
+        let ([before, after], head) =
+            (self.sides.each_ref().map(|side| side.exports.get(&old.name)), &self.trees.snapshots[1]);
+        let left = || head.text(path).ok().flatten().zip(head.structure(path).ok().flatten());
+        before.zip(after).is_some_and(|(before, after)| !before.is_disjoint(after))
+            || self.sides[1].passed_on.contains(&(old.file, old.name.clone()))
+            || left().is_some_and(|(file, structure)| exports::is_handed_on(&old.name, path, &file.text, &structure))
     }
 
     /// `list` has the definitions that only this side has.

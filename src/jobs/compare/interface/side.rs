@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::exports;
+use super::exports::{self, Exports};
 use super::visibility::Visibility;
 use crate::jobs::compare::trees::{Pair, Trees, go_on};
 use crate::jobs::memo::Stop;
@@ -18,7 +18,7 @@ use crate::text::terms;
 /// Above any that people write, since a change past it would go unseen.
 const MAX_SIGNATURE_BYTES: usize = 20_000;
 /// How many of a class's bases, and of theirs, are looked at for a member.
-const MAX_BASES: usize = 16;
+pub const MAX_BASES: usize = 16;
 /// Other programs call nothing that these define.
 const WITHOUT_INTERFACE: [&str; 7] = ["Batchfile", "CSS", "Jupyter Notebook", "Less", "PowerShell", "SCSS", "Shell"];
 
@@ -41,8 +41,7 @@ pub struct Side {
     by_name: HashMap<String, Vec<usize>>,
     /// The names that changed files take from others and offer as their own, as `__init__.py` does.
     pub passed_on: BTreeSet<(usize, String)>,
-    /// The same, of all files.
-    pub exports: HashSet<String>,
+    pub exports: Exports,
     pub doubts: Vec<(usize, Gap)>,
 }
 
@@ -65,7 +64,9 @@ impl Side {
         };
         for path in snapshot.entries().iter().map(|entry| &entry.path).filter(|path| exports::is_index(path)) {
             if let Some((text, structure)) = source(path)?.filter(|_| snapshot.role(path) == Role::Source) {
-                found.exports.extend(exports::passed_on(path, &text, &structure));
+                for name in exports::passed_on(path, &text, &structure) {
+                    found.exports.entry(name).or_default().insert(exports::module(path));
+                }
             }
         }
         for (file, pair) in pairs.iter().enumerate().filter(|(_, it)| it.sides[side].iter().any(|it| it.is_file())) {
@@ -86,8 +87,10 @@ impl Side {
                     let detail = "the names that its `__getattr__` provides are not known";
                     found.doubts.push((file, Gap::new(Reason::Incomplete, detail)));
                 }
-                let passed_on = exports::is_index(path).then(|| exports::passed_on(path, &text, &structure));
-                for name in passed_on.into_iter().chain(on_demand).flatten().filter(|it| !it.starts_with('_')) {
+                let is_index = exports::is_index(path) || language.name() == "Rust";
+                let passed_on = is_index.then(|| exports::passed_on(path, &text, &structure));
+                let lists = passed_on.into_iter().chain(on_demand).chain([exports::modules(&text, &structure)]);
+                for name in lists.flatten().filter(|it| !it.starts_with('_')) {
                     // A module that is taken whole stands for its names, since its own file may not have changed.
                     let whole = name.strip_prefix('*').map(|module| format!("{module}.*"));
                     found.passed_on.insert((file, whole.unwrap_or(name)));
@@ -111,9 +114,15 @@ impl Side {
         self.by_name.contains_key(name)
     }
 
+    /// Whether the file has the member's class here, in a language where that holds all of its members.
+    pub fn has_class_of(&self, member: &Public) -> bool {
+        matches!(member.language.name(), "Python" | "JavaScript" | "TypeScript" | "Java" | "PHP" | "Dart")
+            && member.owner().is_some_and(|owner| self.named(owner).any(|it| it.file == member.file))
+    }
+
     /// Whether a changed file defines the name or passes it on, or may do so with a `*`.
     pub fn offers(&self, file: usize, name: &str) -> bool {
-        let has_star = || self.exports.iter().any(|it| it.starts_with('*'));
+        let has_star = || self.exports.keys().any(|it| it.starts_with('*'));
         self.passed_on.contains(&(file, name.into())) || self.named(name).any(|it| it.file == file || has_star())
     }
 

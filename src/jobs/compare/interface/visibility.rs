@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::exports;
+use super::exports::{self, Exports};
+use super::side::MAX_BASES;
 use crate::syntax::{Definition, Kind, Structure};
 use crate::text::language::Language;
 use crate::text::terms;
@@ -12,14 +13,15 @@ pub struct Visibility<'a> {
     path: &'a str,
     text: &'a str,
     structure: &'a Structure,
-    /// What the project's index files pass on.
-    exports: &'a HashSet<String>,
+    exports: &'a Exports,
     /// What the file lists as its own exports.
     listed: HashSet<&'a str>,
     /// For each class, by its name's byte: the lines of its `private:` and the like, and whether each opens it up.
     labels: HashMap<u32, Vec<(u32, bool)>>,
     /// The types that a Rust file keeps to itself, whose `impl` blocks may still say `pub`.
     hidden_types: HashSet<&'a str>,
+    /// What the file's public classes are built on. Users reach its members through them.
+    bases: HashSet<&'a str>,
 }
 
 impl<'a> Visibility<'a> {
@@ -28,7 +30,7 @@ impl<'a> Visibility<'a> {
         path: &'a str,
         text: &'a str,
         structure: &'a Structure,
-        exports: &'a HashSet<String>,
+        exports: &'a Exports,
     ) -> Self {
         let mut labels = HashMap::<_, Vec<_>>::new();
         for (line, words) in (1..).zip(text.lines()).map(|(line, words)| (line, words.trim().trim_end_matches(':'))) {
@@ -41,7 +43,18 @@ impl<'a> Visibility<'a> {
         let is_hidden = |it: &&Definition| it.kind == Kind::Type && !lead(it, text).starts_with("pub ");
         let hidden_types = structure.definitions.iter().filter(is_hidden).map(|it| &*it.name).collect();
         let listed = exports::listed(text).collect();
-        Self { language: language.name(), path, text, structure, exports, listed, labels, hidden_types }
+        let (language, bases) = (language.name(), HashSet::new());
+        let mut visibility = Self { language, path, text, structure, exports, listed, labels, hidden_types, bases };
+        for _ in 0..MAX_BASES {
+            let classes = structure.definitions.iter().filter(|it| it.kind == Kind::Class && visibility.is_public(it));
+            let headings =
+                classes.filter_map(|it| text.get(it.name_byte as usize + it.name.len()..it.head.end as usize));
+            let bases: HashSet<_> = headings.flat_map(terms::words).map(|(_, word)| word).collect();
+            if std::mem::replace(&mut visibility.bases, bases).len() == visibility.bases.len() {
+                break;
+            }
+        }
+        visibility
     }
 
     pub fn is_public(&self, definition: &Definition) -> bool {
@@ -63,11 +76,12 @@ impl<'a> Visibility<'a> {
             parent.is_some_and(|it| it.kind == Kind::Interface || (kind == Kind::Field && has(it, &["enum"])));
         let is_in = |folder: &str| self.path.split('/').any(|it| it == folder);
         match self.language {
+            _ if kind == Kind::Class && parent.is_none() && self.bases.contains(name) => true,
             "Python" if name.starts_with('_') => name.ends_with("__") && kind == Kind::Method,
             "Python" if kind == Kind::Constant && self.head(definition).contains("TypeVar(") => false,
             "Python" if parent.is_some() || exports::is_way_in(self.path) => true,
             "Python" => {
-                self.exports.contains(name)
+                self.exports.contains_key(name)
                     || (exports::is_taken_whole(self.path, self.exports) && self.is_listed(name))
             }
             "Go" => {
