@@ -43,6 +43,31 @@ pub fn definition(node: Node, kind: Kind, place: Place, grammar: &Grammar, text:
     Some(Found { bytes: node.byte_range(), receiver, is_declaration, ..Found::new(name, refined, head) })
 }
 
+/// The members that have no node of their own: TypeScript's `enum { A }`, the `B` of Go's `A, B int`, and what Ruby's
+/// `attr_reader :a` makes.
+pub fn members(node: Node, grammar: &Grammar, text: &str) -> Vec<Found> {
+    let field = |name| node.child_by_field_name(name);
+    let inside = |name, kind| field(name).into_iter().flat_map(children).filter(move |it| it.kind() == kind);
+    let found = |name, kind, head| Found { is_declaration: true, ..Found::new(name, kind, head) };
+    match (grammar.name, node.kind()) {
+        ("TypeScript" | "Vue" | "Svelte", "enum_declaration") => inside("body", "property_identifier")
+            .map(|it| found(it.byte_range(), Kind::Field, it.byte_range()))
+            .collect(),
+        ("Go", part @ ("field_declaration" | "const_spec" | "var_spec")) => {
+            let kind = if part == "field_declaration" { Kind::Field } else { Kind::Constant };
+            let end = field("type").map(|it| it.end_byte());
+            let names =
+                Vec::from_iter(node.children_by_field_name("name", &mut node.walk()).filter(Node::is_named).skip(1));
+            names.iter().map(|it| found(it.byte_range(), kind, it.start_byte()..end.unwrap_or(it.end_byte()))).collect()
+        }
+        ("Ruby", "call") if field("method").is_some_and(|it| source(it, text).starts_with("attr_")) => {
+            let symbols = inside("arguments", "simple_symbol");
+            symbols.map(|it| found(it.start_byte() + 1..it.end_byte(), Kind::Field, it.byte_range())).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// The place of the children of a node that defines nothing.
 pub fn place_in(node: Node, place: Place, grammar: &Grammar, text: &str) -> Place {
     match grammar.name {

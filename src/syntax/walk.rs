@@ -73,7 +73,12 @@ impl Walk<'_> {
             }
             (Part::Closure, _) => inner.place = Place::Function,
             (Part::Import, _) => self.seen.imports.extend(imports::declared(node, self.grammar, self.text)),
-            (Part::Call, _) => self.seen.imports.extend(imports::called(node, self.grammar, self.text)),
+            (Part::Call, _) => {
+                self.seen.imports.extend(imports::called(node, self.grammar, self.text));
+                if scope.place != Place::Function {
+                    self.seen.found.extend(nodes::members(node, self.grammar, self.text));
+                }
+            }
             (Part::Unread, _) if scope.place != Place::Function => {
                 let is_known = self.seen.unread.last().is_some_and(|last| last.end >= node.end_byte());
                 self.seen.unread.extend((!is_known).then(|| node.byte_range()));
@@ -120,6 +125,9 @@ impl Walk<'_> {
             kind if kind.is_type() => Place::Type,
             _ => Place::Function,
         };
+        // The `public int` of `public int x, y` is that of both.
+        scope.wrapper = wrapper.filter(|_| found.is_declaration && node.kind() == "variable_declarator");
         self.seen.found.push(found);
+        self.seen.found.extend(nodes::members(node, self.grammar, self.text));
     }
 }

@@ -284,3 +284,12 @@ async fn on_stdio_professional_mode_has_a_models_deadline_and_tells_of_its_failu
     let text = text_of(&agent.ask(tool_call(1, "retrieve", question)).await, false);
     assert!(text.starts_with("[ranking incomplete: ") && text.contains("cart.py"), "{text}");
 }
+
+#[tokio::test]
+async fn an_unknown_method_is_not_quoted_and_the_least_budget_holds_an_outline() {
+    let sluice = Sluice::start(&crate::harness::shop().await, &[]).await;
+    let reply = sluice.post("/mcp", json!({"jsonrpc": "2.0", "id": 1, "method": "k".repeat(100_000)})).await;
+    assert!(reply.body["error"]["code"] == -32601 && reply.text.len() < 1000, "{}", reply.text);
+    let outline = call(&sluice, "outline", json!({"repo": REPO, "max_tokens": 300})).await;
+    assert!(outline.contains("def add_item"), "{outline}");
+}

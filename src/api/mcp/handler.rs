@@ -1,8 +1,9 @@
 //! What the protocol asks of a server, wherever its tools run.
 
 use rmcp::model::{
-    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, JsonObject,
-    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
+    CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, CustomRequest, CustomResult,
+    ErrorCode, Implementation, JsonObject, ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    Tool,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -60,6 +61,15 @@ impl<T: Tools> ServerHandler for Handler<T> {
         // The token is cancelled when the client says so, or hangs up.
         let ended = context.ct.run_until_cancelled(work).await;
         ended.ok_or_else(|| ErrorData::internal_error("the call was cancelled", None))?.map(Into::into)
+    }
+
+    /// The default quotes the method's name, however long it is.
+    async fn on_custom_request(
+        &self,
+        _: CustomRequest,
+        _: RequestContext<RoleServer>,
+    ) -> Result<CustomResult, ErrorData> {
+        Err(ErrorData::new(ErrorCode::METHOD_NOT_FOUND, "there is no such method, or its parameters are wrong", None))
     }
 }
 

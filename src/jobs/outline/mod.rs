@@ -129,7 +129,9 @@ impl Outline {
     }
 
     fn picker(&self) -> Picker<'_> {
-        Picker::new(&self.snapshot, &self.empty.repo, self.max_tokens - FRAME_TOKENS, self.is_for_text)
+        // The frame of a text is its writer's, who has taken it off already.
+        let frame = if self.is_for_text { 0 } else { FRAME_TOKENS };
+        Picker::new(&self.snapshot, &self.empty.repo, self.max_tokens - frame, self.is_for_text)
     }
 
     fn reply(&self, picker: &Picker, omitted: usize) -> Reply {

@@ -129,9 +129,16 @@ impl<'a> File<'a> {
         let is_use = |it: &Use| {
             let is_code =
                 if structure.is_parsed { structure.is_code(it.byte) } else { !is_comment(self.text, it.byte) };
-            // Kotlin's grammar takes `"$name"` for plain text.
-            (is_code || it.before().ends_with('$') && self.path.ends_with(".kt"))
-                && defined.binary_search_by_key(&it.byte, |(it, _)| it.name_byte as usize).is_err()
+            // These grammars take `"$name"` and `"{name}"` for plain text.
+            let is_put_in = || match language.map(Language::name) {
+                Some("Kotlin") => it.before().ends_with('$'),
+                Some("Rust") => {
+                    let is_opened = it.before().ends_with('{') && !it.before().ends_with("{{");
+                    is_opened && it.after().starts_with(['}', ':']) && !is_comment(self.text, it.byte)
+                }
+                _ => false,
+            };
+            (is_code || is_put_in()) && defined.binary_search_by_key(&it.byte, |(it, _)| it.name_byte as usize).is_err()
         };
         let (mut counted, mut line) = (0, 1);
         let numbered = words.into_iter().filter(is_use).map(|it| {

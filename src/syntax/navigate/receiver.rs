@@ -80,7 +80,9 @@ fn behind<'a>(file: &Opened<'a>, variable: Use<'a>) -> Option<Binding<'a>> {
     let of_type = variable.word(name);
     let is_made = ["(", "{", " {", "<", ".new", "::new"].iter().any(|opening| of_type.after().starts_with(opening));
     let is_value = sign.contains('=');
-    let is_sure = !is_value || is_made && (!is_go || of_type.after().starts_with('{'));
+    let other = of_type.after().trim_start_matches(' ').strip_prefix('|').map(str::trim_start);
+    let is_union = other.is_some_and(|other| !["None", "null", "undefined"].iter().any(|none| other.starts_with(none)));
+    let is_sure = !is_value && !is_union || is_made && (!is_go || of_type.after().starts_with('{'));
     (!sign.contains("==") && !sign.contains("::")).then_some(Binding { variable, of_type, is_sure })
 }
 

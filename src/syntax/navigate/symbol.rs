@@ -38,11 +38,12 @@ impl Symbol {
             bare = &bare[name];
             return Ok(Self { name: bare.into(), owner, home: None });
         }
-        // What is pasted with a name: a call's arguments, type arguments, Go's `(*Cart)`, and Elixir's arity.
-        let trimmings = regex!(r"\b\([^.].*|\b\(\.\.\.\)|<[\w ,'<>]+>|\(\*?|\)|/\d+$");
+        // What is pasted with a name: a call's arguments, type arguments, Go's `(*Cart)`, Elixir's arity, and
+        // the `=` of Ruby's setters.
+        let trimmings = regex!(r"\b\([^.].*|\b\(\.\.\.\)|<[\w ,'<>]+>|\(\*?|\)|/\d+$|\b=$");
         let bare = trimmings.replace_all(bare, "");
         let mut parts =
-            Vec::from_iter(regex!(r"\.|:+|->|\\+|\b#").split(&bare).map(str::trim).filter(|part| !part.is_empty()));
+            Vec::from_iter(regex!(r"\.|:+\$?|->|\\+|\b#").split(&bare).map(str::trim).filter(|part| !part.is_empty()));
         match parts.pop().filter(|name| !name.contains(char::is_whitespace)) {
             Some(name) => Ok(Self { name: name.into(), owner: parts.pop().map(String::from), home: None }),
             None => Err(Error::invalid(format!("{field} must be one name, such as `pay` or `Cart.pay`"))),

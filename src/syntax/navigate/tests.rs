@@ -25,6 +25,45 @@ fn check(name: &str, files: &[(&str, &str)]) {
 }
 
 #[test]
+fn a_variable_hides_a_name_only_in_its_own_block() {
+    let user = "import {price} from './a' // YES\nfunction f(x) {\n  if (x) {\n    const price = '}' // NO\n\
+        use(price) // NO\n  }\n  price(x) // YES\n  if (x) {\n    var price = 1 // NO\n  }\n  use(price) // NO\n}\n";
+    check("price", &[("a.js", "export function price() {}"), ("b.js", user)]);
+
+    let code = "fn config() {}\nfn f() {\n  { let config = 2; } // NO\n  config(); // YES\n}\n";
+    check("config", &[("src/lib.rs", code)]);
+
+    let code = "def render(x): pass\ndef f(xs):\n    a = [1 for render in xs] # NO\n    render(a) # YES\n    \
+        for render in xs: # NO\n        pass\n    render(a) # NO\n";
+    check("render", &[("a.py", code)]);
+}
+
+#[test]
+fn a_value_that_may_be_of_several_types_uses_the_members_of_each() {
+    let code = "class Card:\n    def charge(self): pass\nclass Cash:\n    def charge(self): pass\n\
+        def e(o: Cash | Card):\n    o.charge() # YES\ndef f(o: Cash | None):\n    o.charge() # NO\n\
+        def g(x):\n    if x:\n        p = Card()\n    else:\n        p = Cash()\n    p.charge() # YES\n";
+    check("Card.charge", &[("a.py", code)]);
+
+    let code = "package a\ntype Cart struct{}\nfunc (c *Cart) Close() {}\ntype Till struct{}\nfunc (t *Till) Close() {}\n\
+        func f() {\n\tc := open()\n\tlater(c.Close) // YES\n}\n";
+    check("Cart.Close", &[("a.go", code)]);
+}
+
+#[test]
+fn members_are_found_however_briefly_they_are_declared() {
+    check("Color.Red", &[("a.ts", "enum Color { Red, Blue = 2 }\nf(Color.Red) // YES\n")]);
+    check("T.B", &[("a.go", "package a\ntype T struct { A, B int }\nfunc f(t T) {\n\tg(t.B) // YES\n}\n")]);
+    let ruby = "class Reply\n  attr_accessor :body, :status\n  def kind=(k)\n  end\nend\n";
+    check("Reply#status", &[("a.rb", ruby), ("b.rb", "Reply.new.status # YES\n")]);
+    check("Reply#kind=", &[("a.rb", ruby), ("b.rb", "Reply.new.kind = 1 # YES\n")]);
+    check("Page::$title", &[("a.php", "<?php\nclass Page { static $title; }\necho Page::$title; // YES\n")]);
+    let rust =
+        "const MOST: u8 = 1;\nfn f() {\n  println!(\"{MOST:3}\"); // YES\n  println!(\"{{MOST}} MOST\"); // NO\n}\n";
+    check("MOST", &[("src/lib.rs", rust)]);
+}
+
+#[test]
 fn a_name_of_another_package_or_owner_is_no_reference() {
     let context = "package shop\ntype Context struct{}\nfunc (c *Context) Copy() {}\n\
         type Page struct{}\nfunc (p Page) Copy() {}\n";

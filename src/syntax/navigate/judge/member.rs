@@ -133,7 +133,10 @@ impl<'a> Judge<'a> {
         let is_out_of_reach = *is_defined && !is_shared && self.file.wanted().next().is_none();
         let fits =
             it.is_call() || *is_field || matches!(self.file.language(), "Python" | "Ruby" | "Scala" | "C#" | "Dart");
-        if !fits && !rivals.is_empty() || is_out_of_reach && rivals.len() + bases.len() > 0 {
+        // As in `t.Cleanup(cart.Close)`.
+        let is_passed =
+            it.after().starts_with([')', ',']) && matches!(self.file.language(), "Go" | "JavaScript" | "TypeScript");
+        if !fits && !is_passed && !rivals.is_empty() || is_out_of_reach && rivals.len() + bases.len() > 0 {
             return None;
         }
         Some(if fits && !EVERYDAY.contains(&it.name) && (self.knows_owner || self.is_rare(it)) { Medium } else { Low })

@@ -24,8 +24,8 @@ pub struct Judge<'a> {
     target: &'a Target<'a>,
     /// Whether the file names an owner, or lies beside one.
     knows_owner: bool,
-    /// The functions that have a variable of that name, each with the line that declares it.
-    shadowed: HashMap<u32, u32>,
+    /// The functions that have a variable of that name, each with the line that declares it and the byte where it ends.
+    shadowed: HashMap<u32, (u32, usize)>,
     bindings: HashMap<&'a str, Vec<Binding<'a>>>,
 }
 

@@ -5,8 +5,11 @@ use crate::syntax::Definition;
 use crate::syntax::navigate::receiver::{self, Binding};
 use crate::syntax::uses::Use;
 
+/// A block is followed this far for its end.
+const MAX_SCOPE_BYTES: usize = 20_000;
+
 impl<'a> Judge<'a> {
-    /// Whether it is a parameter, a local variable, a key or an argument's label. A variable lasts to its function's end.
+    /// Whether it is a parameter, a local variable, a key or an argument's label.
     pub(super) fn is_variable(&mut self, it: Use, line: u32) -> bool {
         if self.file.import_at(it).is_some() {
             return false;
@@ -29,7 +32,10 @@ impl<'a> Judge<'a> {
         let is_assigned =
             after.starts_with(" :=") || after.starts_with(" = ") && matches!(self.file.language(), "Python" | "Ruby");
         if is_parameter || is_declared || is_assigned {
-            self.shadowed.entry(function.name_byte).or_insert(line);
+            if self.shadowed.get(&function.name_byte).is_none_or(|(_, end)| *end <= it.byte) {
+                let end = if is_parameter { None } else { self.end_of_scope(it) };
+                self.shadowed.insert(function.name_byte, (line, end.unwrap_or(usize::MAX)));
+            }
             return true;
         }
         let is_label =
@@ -37,8 +43,29 @@ impl<'a> Judge<'a> {
         // In the other languages a variable hides no function from a call.
         let may_be_hidden =
             !it.is_call() || matches!(self.file.language(), "Python" | "JavaScript" | "TypeScript" | "Go" | "Rust");
-        let hides = |function: &Definition| self.shadowed.get(&function.name_byte).is_some_and(|from| *from < line);
+        let hides = |function: &Definition| {
+            self.shadowed.get(&function.name_byte).is_some_and(|(from, end)| *from < line && it.byte < *end)
+        };
         is_label && !self.target.is_field || may_be_hidden && functions.any(hides)
+    }
+
+    /// Of a variable that is declared here, unless it lasts as long as its function.
+    fn end_of_scope(&self, it: Use) -> Option<usize> {
+        let (before, rest) = (it.before(), &self.file.file.text.as_bytes()[it.byte..]);
+        let is_in_comprehension =
+            before.ends_with(" for") && !matches!(it.line().split_whitespace().next(), Some("for" | "async"));
+        let (opening, closing): (&[u8], &[u8]) = match self.file.language() {
+            "Python" if is_in_comprehension => (b"([{", b")]}"),
+            "Python" | "Ruby" => return None,
+            "JavaScript" | "TypeScript" if before.ends_with("var") => return None,
+            _ => (b"{", b"}"),
+        };
+        let mut depth = 0;
+        (it.byte..).zip(rest).take(MAX_SCOPE_BYTES).find_map(|(at, byte)| {
+            let step = i32::from(opening.contains(byte)) - i32::from(closing.contains(byte));
+            depth += if step != 0 && self.file.structure.is_code(at) { step } else { 0 };
+            (depth < 0).then_some(at)
+        })
     }
 
     /// The last one in the functions around the line, or else one that is a field or a global.
@@ -47,7 +74,14 @@ impl<'a> Judge<'a> {
         let all = self.bindings.entry(variable.name).or_insert_with(|| receiver::bindings(file, variable.name));
         let function = file.structure.around(line).filter(|it| it.kind.is_callable()).last();
         let start = function.filter(|_| !variable.is_member()).map_or(usize::MAX, |it| it.head.start as usize);
-        let local = all[..all.partition_point(|it| it.variable.byte < variable.byte)].last();
+        let earlier = &all[..all.partition_point(|it| it.variable.byte < variable.byte)];
+        // Each branch of an `if` may give it another type.
+        let in_function = earlier.iter().rev().take(MAX_SOUGHT_OWNERS).take_while(|it| it.variable.byte >= start);
+        let may_be_owner = in_function.skip(1).any(|it| self.target.owners.contains(file.unaliased(it.of_type)));
+        let local = earlier.last().map(|it| Binding {
+            is_sure: it.is_sure && !(may_be_owner && it.variable.after().starts_with(" = ")),
+            ..*it
+        });
         let is_shared = |it: &&Binding| {
             let is_field = |field: &Definition| field.name_byte as usize == it.variable.byte;
             it.variable.receiver().is_some_and(is_self) || file.structure.all().any(is_field)
@@ -55,6 +89,6 @@ impl<'a> Judge<'a> {
         let is_script = function.is_none() && !variable.is_member();
         let local = local.filter(|it| (it.variable.byte >= start || is_script) && !it.variable.is_member());
         let is_own = variable.receiver().is_none_or(|it| is_self(it) || file.language() == "Go");
-        local.or_else(|| all.iter().take(MAX_SOUGHT_OWNERS).find(is_shared).filter(|_| is_own)).copied()
+        local.or_else(|| all.iter().take(MAX_SOUGHT_OWNERS).find(is_shared).filter(|_| is_own).copied())
     }
 }
