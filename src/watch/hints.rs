@@ -46,6 +46,13 @@ impl Inner {
             hint.name.take_if(|_| !self.upstream.fleet.shares(is_private));
         }
         self.announce(&hints).await;
+        self.save_doubts(&hints).await;
+    }
+
+    async fn save_doubts(&self, hints: &[Hint]) {
+        if hints.iter().any(|hint| hint.news == News::Access) {
+            self.save().await;
+        }
     }
 
     pub(super) async fn announce(&self, hints: &[Hint]) {
@@ -73,6 +80,7 @@ impl Inner {
             for hint in &hints {
                 self.act_on(hint).await;
             }
+            self.save_doubts(&hints).await;
         }
     }
 

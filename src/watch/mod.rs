@@ -26,6 +26,7 @@ use tokio::sync::{Notify, watch};
 use tokio::time::Instant;
 
 use self::background::Background;
+use self::saved::Saving;
 use self::threads::Threads;
 use crate::catalog::{Catalog, Reference, Selection, Watched};
 use crate::config::{Settings, SettingsError};
@@ -56,6 +57,8 @@ struct Inner {
     keeps_unselected: AtomicBool,
     /// When indexing can go on, after it has spent its part of the hour's quota.
     quota_returns: watch::Sender<Instant>,
+    /// `None` until what was saved has been read.
+    saving: tokio::sync::Mutex<Option<Saving>>,
     start: Once,
 }
 
@@ -84,6 +87,7 @@ impl Watcher {
             poller: Notify::new(),
             keeps_unselected: AtomicBool::new(false),
             quota_returns: watch::Sender::new(Instant::now()),
+            saving: Default::default(),
             start: Once::new(),
         }))
     }
@@ -94,13 +98,13 @@ impl Watcher {
             tokio::spawn(inner.clone().keep_listening());
             tokio::spawn(inner.clone().warm_folders());
             tokio::spawn(async move {
-                let restored = inner.restore().await;
+                inner.restore().await;
                 tokio::spawn(inner.clone().warm_other_refs());
                 tokio::spawn(inner.clone().keep_polling());
                 tokio::spawn(inner.clone().keep_indexing());
                 tokio::spawn(inner.clone().keep_up_index());
                 tokio::spawn(inner.clone().keep_embedding());
-                tokio::spawn(inner.clone().keep_saving(restored));
+                tokio::spawn(inner.clone().keep_saving());
                 inner.keep_reporting().await;
             });
         });

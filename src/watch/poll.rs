@@ -117,8 +117,11 @@ impl Inner {
         changed.iter().for_each(|repo| self.github.doubt(Some(&repo.full_name)));
         // No thread's time tells that the service has gained or lost the right to read it.
         regranted.into_iter().for_each(|id| self.threads.moved(id, None));
-        for id in hidden {
-            self.github.repos.forget(id).await;
+        for id in &hidden {
+            self.github.repos.forget(*id).await;
+        }
+        if !hidden.is_empty() {
+            self.save().await;
         }
     }
 

@@ -29,10 +29,11 @@ struct Saved {
 type SavedRepo = (Facts, Option<SystemTime>);
 
 #[derive(Default)]
-pub(super) struct Restored {
+pub(super) struct Saving {
     lock: Option<File>,
     /// What a command does not select. It is written back as it was.
     unselected: Vec<SavedRepo>,
+    has_failed: bool,
 }
 
 impl Inner {
@@ -40,9 +41,11 @@ impl Inner {
     ///
     /// Of the processes that share `cache.dir`, only the one that holds the lock writes the table, and deletes what it
     /// does not select. One that watches nothing leaves all of it alone.
-    pub(super) async fn restore(&self) -> Restored {
+    pub(super) async fn restore(&self) {
+        let mut saving = self.saving.lock().await;
+        let saving = saving.insert(Saving::default());
         if self.watched.table().selection.is_empty() {
-            return Restored::default();
+            return;
         }
         let path = self.saved_path();
         let read = |path: &Path| serde_json::from_slice::<Saved>(&std::fs::read(path).ok()?).ok();
@@ -63,35 +66,49 @@ impl Inner {
                 table.update(id, |repo| repo.doubted_at = doubted_at);
             }
         });
-        Restored { lock, unselected }
+        (saving.lock, saving.unselected) = (lock, unselected);
     }
 
-    pub(super) async fn keep_saving(self: Arc<Self>, Restored { lock: mut held, mut unselected }: Restored) {
-        let (mut changes, mut has_failed) = (self.watched.changes(), false);
+    pub(super) async fn keep_saving(self: Arc<Self>) {
+        let mut changes = self.watched.changes();
         let _ = changes.wait_for(|table| !table.selection.is_empty()).await.map(drop);
-        while held.is_none() {
-            sleep(MIN_REST).await;
-            let path = self.saved_path();
-            held = spawn_blocking(move || lock(&path)).await.ok().flatten();
-        }
         loop {
-            let (repos, gone) = {
-                let table = changes.borrow_and_update();
-                unselected.retain(|(facts, _)| table.get(facts.id()).is_none() && !table.gone.contains(&facts.id()));
-                (Vec::from_iter(table.all().cloned()), table.gone.clone())
-            };
-            let (path, others) = (self.saved_path(), unselected.clone());
-            let save = move || {
-                let repos = repos.iter().map(|repo| as_indexed(repo)).chain(others).collect();
-                write(&path, &Saved { repos, gone })
-            };
-            let result = spawn_blocking(save).await.unwrap_or_else(|cause| Err(cause.into()));
-            if let (Err(cause), false) = (&result, std::mem::replace(&mut has_failed, result.is_err())) {
-                tracing::warn!(%cause, "could not keep the list of watched repositories in `cache.dir`");
-            }
+            changes.mark_unchanged();
+            let is_saver = self.save().await;
             sleep(MIN_REST).await;
-            let _ = changes.changed().await;
+            if is_saver {
+                let _ = changes.changed().await;
+            }
         }
+    }
+
+    /// Most changes can wait for [`Self::keep_saving`]. One that hides a repository cannot: after a stop it would be public
+    /// again. False if the file is not this process's to write.
+    pub(super) async fn save(&self) -> bool {
+        let mut saving = self.saving.lock().await;
+        let Some(saving) = saving.as_mut().filter(|_| !self.watched.table().selection.is_empty()) else { return false };
+        if saving.lock.is_none() {
+            let path = self.saved_path();
+            saving.lock = spawn_blocking(move || lock(&path)).await.ok().flatten();
+            if saving.lock.is_none() {
+                return false;
+            }
+        }
+        let (repos, gone) = {
+            let table = self.watched.table();
+            saving.unselected.retain(|(facts, _)| table.get(facts.id()).is_none() && !table.gone.contains(&facts.id()));
+            (Vec::from_iter(table.all().cloned()), table.gone.clone())
+        };
+        let (path, others) = (self.saved_path(), saving.unselected.clone());
+        let save = move || {
+            let repos = repos.iter().map(|repo| as_indexed(repo)).chain(others).collect();
+            write(&path, &Saved { repos, gone })
+        };
+        let result = spawn_blocking(save).await.unwrap_or_else(|cause| Err(cause.into()));
+        if let (Err(cause), false) = (&result, std::mem::replace(&mut saving.has_failed, result.is_err())) {
+            tracing::warn!(%cause, "could not keep the list of watched repositories in `cache.dir`");
+        }
+        true
     }
 
     fn saved_path(&self) -> PathBuf {
@@ -115,6 +132,8 @@ fn lock(path: &Path) -> Option<File> {
 }
 
 fn write(path: &Path, saved: &Saved) -> io::Result<()> {
+    // `cache.dir` may be emptied at any time.
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
     let (draft, mut options) = (path.with_extension("draft"), File::options());
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);

@@ -8,6 +8,7 @@ use tokio::time::sleep;
 
 use super::Inner;
 use crate::catalog::WatchedRepo;
+use crate::github::ThreadKind;
 use crate::report::{Code, Result};
 use crate::runtime::RequestContext;
 
@@ -41,6 +42,12 @@ impl Inner {
             self.watched.change(|table| table.update(id, note));
             self.threads.moved(id, None);
         }
+        let with_threads = |repo: &Arc<WatchedRepo>| {
+            let counts = ThreadKind::ALL.into_iter().zip(repo.threads.each_ref().map(|it| it.count));
+            Vec::from_iter(counts.filter(|(_, count)| *count > Some(0)).map(|(kind, _)| (repo.id, kind)))
+        };
+        let kinds = Vec::from_iter(self.watched.table().all().flat_map(with_threads));
+        self.index.lacking(cx, &kinds).await?.into_iter().for_each(|id| self.threads.moved(id, None));
         Ok(())
     }
 

@@ -69,7 +69,12 @@ impl Watched {
         self.table.send_if_modified(|table| {
             let before = table.get(id).cloned();
             table.update(id, |repo| note(&mut repo.threads));
-            table.get(id).zip(before).is_some_and(|(now, before)| now.threads != before.threads)
+            let Some((now, before)) = table.get(id).zip(before) else { return false };
+            // What a caller's token was shown of it would still say that there is nothing to find.
+            if now.private && now.has_first_since(&before) {
+                self.github.doubt(None);
+            }
+            now.threads != before.threads
         });
     }
 

@@ -1,6 +1,6 @@
 //! One watched repository: what GitHub last said of it, and how far its indexing has come.
 
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -9,6 +9,9 @@ use crate::github::{Content, Inspection, Listed, Proof, Proofs, Readable, Reposi
 use crate::index::Watching;
 use crate::report::{Code, Error, Gap, Reason};
 use crate::text::Masked;
+
+/// Of a thread that an event has named. Telling of it sooner would tell of events in kinds that the caller may not see.
+const USUAL_READING: Duration = Duration::from_secs(1);
 
 /// It never changes: the table puts a new one in its place. It derefs to its id, name and privacy.
 #[derive(Debug, Clone)]
@@ -42,6 +45,8 @@ pub struct ThreadProgress {
     pub change_failure: Option<Error>,
     /// Why the reading of all of them does not get on.
     pub sweep_failure: Option<Error>,
+    /// When an event told of a change that has not been read yet.
+    pub heard_at: Option<Instant>,
 }
 
 /// What GitHub has told the service's identity. Each time is that at which the call began.
@@ -168,6 +173,12 @@ impl WatchedRepo {
         self.commit.is_none() && self.facts.head.is_none() && self.failure.as_ref().is_some_and(|error| error.is_empty)
     }
 
+    /// Whether it has something in a part that was known to be empty.
+    pub(super) fn has_first_since(&self, old: &Self) -> bool {
+        (old.is_empty() && !self.is_empty())
+            || self.threads.iter().zip(&old.threads).any(|(now, old)| old.count == Some(0) && now.count > Some(0))
+    }
+
     pub(super) fn is_indexed(&self, content: Content) -> bool {
         self.threads_of(content).map_or(self.commit.is_some(), |threads| threads.count.is_some())
     }
@@ -181,6 +192,9 @@ impl WatchedRepo {
             (true, Some(error)) => Gap::new(Reason::Stale, format!("{name} was read as last indexed, because {error}")),
             (true, None) if is_code && self.behind_since.is_some() => {
                 Gap::new(Reason::Stale, format!("{name} was read as last indexed, because a push is not indexed yet"))
+            }
+            (true, None) if self.threads_of(content)?.heard_at?.elapsed() > USUAL_READING => {
+                Gap::new(Reason::Stale, format!("{name} was read as last indexed, because a change is not indexed yet"))
             }
             (true, None) => return None,
         };

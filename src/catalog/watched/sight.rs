@@ -152,8 +152,10 @@ impl Sights {
             let is_named = |it: &Listed| table.selection.named.contains_key(&it.repo.full_name.to_lowercase());
             listed.retain(|it| table.get(it.repo.id).is_some() || table.selection.covers(it) || is_named(it));
             // Whoever has seen a repository turn private, nobody gets it as a public one again.
+            let mut is_changed = false;
             for Listed { repo, .. } in listed.iter().filter(|it| it.repo.private) {
                 if table.get(repo.id).is_some_and(|known| !known.private) {
+                    is_changed = true;
                     table.update(repo.id, |known| known.doubted_at = Some(SystemTime::now()));
                 }
             }
@@ -161,7 +163,7 @@ impl Sights {
             indexed.extend(
                 watched.map(|repo| (repo.id, (repo.commit.is_some(), repo.threads.each_ref().map(|it| it.count)))),
             );
-            false
+            is_changed
         });
         let earlier = |Listed { repo, features, .. }: &Listed| {
             let is_alike = |it: &&Shown| (it.indexed.as_ref(), &it.features) == (indexed.get(&repo.id), features);

@@ -18,8 +18,8 @@ pub struct Table {
     pub gone: BTreeSet<u64>,
     /// What GitHub said of access before this does not count.
     pub doubted_at: SystemTime,
-    /// When a repository was last found to have turned private.
-    hidden_at: Option<SystemTime>,
+    /// When a repository last turned private, or a private one got its first commit or its first thread of a kind.
+    turned_at: Option<SystemTime>,
     repos: HashMap<u64, Arc<WatchedRepo>>,
     /// In lower case.
     ids: BTreeMap<String, u64>,
@@ -27,14 +27,14 @@ pub struct Table {
 
 impl Table {
     pub(super) fn new(selection: Selection) -> Self {
-        let (is_polled, missing, gone, hidden_at, repos, ids) = Default::default();
+        let (is_polled, missing, gone, turned_at, repos, ids) = Default::default();
         let (selection, doubted_at) = (Arc::new(selection), SystemTime::now());
-        Self { selection, is_polled, missing, gone, doubted_at, hidden_at, repos, ids }
+        Self { selection, is_polled, missing, gone, doubted_at, turned_at, repos, ids }
     }
 
-    /// What an identity was shown before this does not count: it may have as public what no longer is.
+    /// What an identity was shown before this does not count: it may have as public what no longer is, or as empty.
     pub(super) fn sights_doubted_at(&self) -> SystemTime {
-        self.hidden_at.map_or(self.doubted_at, |hidden_at| hidden_at.max(self.doubted_at))
+        self.turned_at.map_or(self.doubted_at, |turned_at| turned_at.max(self.doubted_at))
     }
 
     pub fn get(&self, id: u64) -> Option<&Arc<WatchedRepo>> {
@@ -92,7 +92,7 @@ impl Table {
             return;
         }
         if facts.listed.repo.private && !old.private {
-            self.hidden_at = Some(SystemTime::now());
+            self.turned_at = Some(SystemTime::now());
         }
         if target != old.target {
             (facts.head, facts.read_at) = (None, SystemTime::now());
@@ -126,6 +126,9 @@ impl Table {
         repo.behind_since = is_behind.then(|| repo.behind_since.unwrap_or_else(SystemTime::now));
         // Whatever has changed may be its first commit.
         repo.failure.take_if(|error| error.is_empty && self.get(id).is_some_and(|old| old.changes != repo.changes));
+        if repo.private && self.get(id).is_some_and(|old| repo.has_first_since(old)) {
+            self.turned_at = Some(SystemTime::now());
+        }
         self.take(id);
         self.gone.remove(&id);
         self.ids.insert(repo.full_name.to_lowercase(), id);

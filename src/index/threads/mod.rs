@@ -4,6 +4,8 @@ mod search;
 mod stored;
 mod write;
 
+use std::collections::{BTreeSet, HashSet};
+
 use jiff::Timestamp;
 pub use search::FoundThreads;
 use serde::{Deserialize, Serialize};
@@ -51,6 +53,16 @@ impl Index {
     pub async fn standings(&self, cx: &RequestContext, repo: u64) -> Result<Vec<Option<Standing>>> {
         let reader = self.read(cx, &ThreadKind::ALL.map(|kind| collection(repo, kind))).await?;
         Ok(reader.generations().iter().map(|generation| Standing::of(generation.as_deref())).collect())
+    }
+
+    /// Those of these repositories of which it has lost a kind of thread.
+    pub async fn lacking(&self, cx: &RequestContext, kinds: &[(u64, ThreadKind)]) -> Result<BTreeSet<u64>> {
+        let held = HashSet::<_>::from_iter(self.engine.collections(cx).await?);
+        Ok(kinds
+            .iter()
+            .filter(|(repo, kind)| !held.contains(&collection(*repo, *kind)))
+            .map(|(repo, _)| *repo)
+            .collect())
     }
 
     /// The kind of each of these threads that is held.

@@ -37,6 +37,10 @@ impl Agenda {
         self.changed.notify_waiters();
     }
 
+    pub fn names_threads_of(&self, repo: u64) -> bool {
+        self.tasks().get(&repo).is_some_and(|(_, task)| !task.numbers.is_empty())
+    }
+
     /// Waits until some are due, and gives those that have been for longest.
     pub async fn take(&self, most: usize) -> Vec<(u64, Task)> {
         loop {

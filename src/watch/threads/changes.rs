@@ -74,8 +74,10 @@ impl Threads {
         let standings = self.note_counts(id).await;
         let results =
             standings.clone().and(results).unwrap_or_else(|error| ThreadKind::ALL.map(|_| Err(error.clone())));
+        let heard_at = self.changes.names_threads_of(id).then(std::time::Instant::now);
         self.watched.note_threads(id, |threads| {
             for (progress, result) in threads.iter_mut().zip(&results) {
+                progress.heard_at = heard_at;
                 match result {
                     Ok(()) if task.is_general => progress.change_failure = None,
                     Ok(()) => {}

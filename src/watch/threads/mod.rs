@@ -107,6 +107,11 @@ impl Threads {
             (0..SWEPT_AT_ONCE).for_each(|_| drop(tokio::spawn(self.clone().do_sweeps())));
         });
         let number = number.and_then(|number| i32::try_from(number).ok()).map(i32::cast_unsigned);
+        if number.is_some() {
+            let now = Instant::now().into_std();
+            self.watched
+                .note_threads(repo, |threads| threads.iter_mut().for_each(|it| _ = it.heard_at.get_or_insert(now)));
+        }
         let task = Task { numbers: number.into_iter().collect(), is_general: number.is_none(), failures: 0 };
         self.changes.add(repo, Instant::now(), task);
     }

@@ -3,6 +3,7 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
+use serde_json::json;
 use sluice::internal::Services;
 use tempfile::TempDir;
 
@@ -47,6 +48,7 @@ fn postings(cache: &Path) -> Vec<PathBuf> {
 #[tokio::test]
 async fn it_outlives_a_kill_and_is_built_again_when_damaged_or_deleted() {
     let (github, cache) = (acme().await, TempDir::new().unwrap());
+    github.edit("acme/web", |repo| repo.open_issue("Zeppelin", None, &[]));
     kill(spawn(&github, cache.path()).await).await;
     github.take_calls();
     kill(spawn(&github, cache.path()).await).await;
@@ -65,6 +67,10 @@ async fn it_outlives_a_kill_and_is_built_again_when_damaged_or_deleted() {
     std::fs::rename(cache.path().join("index"), cache.path().join("deleted")).unwrap();
     github.push("acme/web", &[("new.txt", "pydantic\n")]);
     eventually("all is indexed again", async || grep(&sluice, "pydantic").await.len() == 3).await;
+    // The push has its code indexed again, and nothing tells of its threads.
+    let question = json!({"query": "zeppelin", "repos": "acme/*", "sources": "issues"});
+    let is_back = async || sluice.post("/v1/retrieve", question.clone()).await.body["outcome"] == "ok";
+    eventually("the threads are too", is_back).await;
 }
 
 #[tokio::test]

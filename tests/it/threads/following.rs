@@ -5,7 +5,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use super::{ask, put};
-use crate::fake::github::{FakeGitHub, complaint};
+use crate::fake::github::{FakeGitHub, Fault, complaint};
 use crate::fake::threads::Thread;
 use crate::harness::{SERVICE_TOKEN, Sluice, each, eventually, shop};
 use crate::watching::webhooks::{BY_EVENTS, about_shop, deliver};
@@ -92,6 +92,36 @@ async fn an_event_brings_what_no_time_tells_of() {
     }
     until_found(&sluice, "acme/shop", "airship balloon zanzibar", &["Balloon"]).await;
     eventually("it is counted", async || list(&sluice, &[]).await["repos"][0]["threads"] == 2).await;
+}
+
+#[tokio::test]
+async fn a_change_that_an_event_has_named_is_missed_openly_while_github_hangs() {
+    let github = shop().await;
+    let sluice = watch(&github, &BY_EVENTS).await;
+    github.fail("/graphql", usize::MAX, Fault::Hang);
+    let mut payload = about_shop("edited");
+    payload["issue"] = json!({"number": 1});
+    deliver(&sluice, "issue_comment", payload).await;
+    let is_told = async || ask(&sluice, &[], "acme/*", "okapi").await.to_string().contains("change is not indexed yet");
+    eventually("it is stale", is_told).await;
+}
+
+#[tokio::test]
+async fn a_token_finds_a_private_repositorys_first_thread_as_soon_as_it_is_indexed() {
+    let github = shop().await;
+    github.make_private("acme/shop", &[SERVICE_TOKEN, "insider"]);
+    let (sluice, insider) = (watch(&github, &BY_EVENTS).await, [("x-github-token", "insider")]);
+    for repo in ["acme/shop", "acme/*"] {
+        assert_eq!(ask(&sluice, &insider, repo, "okapi").await["outcome"], "no_hit");
+    }
+    put(&github, "acme/shop", 2, Thread { updated: Timestamp::now(), ..Thread::new("discussions", "Okapi", &[]) });
+    let mut payload = about_shop("created");
+    payload["discussion"] = json!({"number": 2});
+    deliver(&sluice, "discussion", payload).await;
+    eventually("it is counted", async || list(&sluice, &[]).await["repos"][0]["threads"] == 2).await;
+    for repo in ["acme/shop", "acme/*"] {
+        assert_eq!(each(&ask(&sluice, &insider, repo, "okapi").await["contexts"], "title"), ["Okapi"], "{repo}");
+    }
 }
 
 #[tokio::test]

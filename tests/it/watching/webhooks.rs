@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{add, list, until_at, until_states, watch};
 use crate::fake::github::Fault;
-use crate::harness::{Reply, SERVICE_TOKEN, Sluice, send, shop};
+use crate::harness::{Reply, SERVICE_TOKEN, Sluice, eventually, send, shop};
 
 const SECRET: &str = "It's a Secret to Everybody";
 pub const BY_EVENTS: [(&str, &str); 3] =
@@ -73,6 +73,26 @@ async fn a_push_is_followed_in_any_form_size_or_order() {
     add(&github, "acme/new");
     deliver(&sluice, "installation_repositories", json!({"repositories_removed": []})).await;
     until_states(&sluice, &["acme/new ready", "acme/shop ready"]).await;
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_repository_made_private_stays_hidden_after_a_kill_with_github_down() {
+    let (github, cache) = (shop().await, tempfile::TempDir::new().unwrap());
+    add(&github, "acme/lib");
+    let settings = [&BY_EVENTS[..], &[("repos", "acme/*"), ("cache.dir", cache.path().to_str().unwrap())]].concat();
+    let mut first = Sluice::spawn(&github, &settings).await;
+    until_states(&first, &["acme/lib ready", "acme/shop ready"]).await;
+    github.make_private("acme/shop", &[SERVICE_TOKEN]);
+    github.fail("/", usize::MAX, Fault::Status(502));
+    deliver(&first, "repository", about_shop("privatized")).await;
+    first.signal("KILL").await;
+    first.exit_code().await;
+
+    let second = Sluice::spawn(&github, &settings).await;
+    let grep = async || second.post("/v1/grep", json!({"repo": "acme/*", "pattern": "coupon"})).await.text;
+    eventually("the other is back", async || grep().await.contains("def coupon")).await;
+    assert!(!grep().await.contains("acme/shop"));
 }
 
 #[tokio::test]
