@@ -97,11 +97,14 @@ pub fn may_be_key(path: &str) -> bool {
         .is_some_and(|(_, extension)| ["pem", "key"].iter().any(|it| it.eq_ignore_ascii_case(extension)))
 }
 
-/// Git takes any NUL for binary, but source code may have one in a string.
+/// Git takes any NUL for binary, but a script, a template or a log may have one in a string.
 fn is_binary(path: &str, start: &str) -> bool {
     let is_odd = |it: &char| *it == char::REPLACEMENT_CHARACTER || (it.is_control() && !it.is_whitespace());
+    // The start may end inside a character.
+    let is_garbled = || start.trim_end_matches(char::REPLACEMENT_CHARACTER).contains(char::REPLACEMENT_CHARACTER);
     start.contains('\0')
-        && (Language::of_path(path).is_none() || start.chars().filter(is_odd).count() * 16 > start.len())
+        && (Language::of_path(path).is_none() && is_garbled()
+            || start.chars().filter(is_odd).count() * 16 > start.len())
 }
 
 /// A key file. Source code that embeds a key is shown, with the key masked.
@@ -119,6 +122,15 @@ fn lfs_size(text: &str) -> Option<u64> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_few_nuls_do_not_make_text_binary_under_any_name() {
+        let script = "#!/bin/sh\n# Splits the records.\necho \"\0\"\n";
+        for path in ["bin/tool", "a.sh", "a.erb", "a.log"] {
+            assert_eq!(classify(path, script.as_bytes()), text(script, false), "{path}");
+        }
+        assert_eq!(classify("bin/tool", &[b"\xff", script.as_bytes()].concat()), Content::Binary);
+    }
 
     fn text(text: &str, lossy: bool) -> Content<'_> {
         Content::Text(Decoded { text: text.into(), lossy })

@@ -126,6 +126,10 @@ async fn changes_that_no_event_names_show_too() {
     save(&at("linked.txt"), "two");
     assert_fresh(&disk, &snapshots, "a write through a link outside").await;
 
+    fs::hard_link(at("top/mine/a.txt"), at("top/mine/c.txt")).unwrap();
+    save(&at("top/mine/c.txt"), "three");
+    assert_fresh(&disk, &snapshots, "a write through a new link").await;
+
     let noise = ["x", "y"].map(|name| File::create(at("top/mine").join(name)).unwrap());
     (0..25_000).for_each(|_| noise.iter().for_each(|file| file.set_len(0).unwrap()));
     save(&at("top/mine/a.txt"), "two");

@@ -91,6 +91,14 @@ impl Files {
         if !is_same || !self.inputs.iter_mut().all(|(file, input)| input.holds(file)) {
             return None;
         }
+        // A file that gets a second name sends no event under its first.
+        let linked = paths.iter().map(|path| Stamp::of(path)).filter(|stamp| stamp.is_linked);
+        let inodes = BTreeSet::from_iter(linked.map(|stamp| stamp.inode));
+        if !inodes.is_empty() {
+            paths.extend(
+                self.seen.iter().filter(|(_, it)| inodes.contains(&it.stamp.inode)).map(|(path, _)| path.clone()),
+            );
+        }
         paths.extend(self.linked.iter().filter(|path| Stamp::of(path) != self.seen[*path].stamp).cloned());
         let root = &self.root.location;
         let reach = |path: PathBuf| {
