@@ -31,7 +31,7 @@ const FULL_TERMS: f32 = 6.0;
 const INSIDE_NAME: f32 = 0.2;
 const HEADING: f32 = 2.0;
 /// Trying a word with other endings takes many look-ups.
-const MAX_RESPELT: usize = 6;
+pub const MAX_RESPELT: usize = 6;
 
 /// How much a term's count is worth, before its rarity.
 pub struct Bm25 {

@@ -7,7 +7,7 @@ use super::vocabulary::is_vague;
 use super::words::{Word, words};
 use crate::text::issue::Part;
 use crate::text::language::Language;
-use crate::text::terms::{self, is_cjk};
+use crate::text::terms::{self, is_unspaced};
 
 /// These bound the work of one search.
 pub const MAX_TERMS: usize = 96;
@@ -27,7 +27,7 @@ const AS_CODE: f32 = 1.3;
 /// What a term counts for, where a plain word counts 1.
 const VAGUE: f32 = 0.3;
 const IDENTIFIER_PART: f32 = 0.7;
-const CJK_CHARACTER: f32 = 0.3;
+const ONE_CHARACTER: f32 = 0.3;
 const JOINED_WORDS: f32 = 0.6;
 const ABBREVIATION: f32 = 0.08;
 /// What the `parser` of `parser: fix a crash` counts for in a path.
@@ -107,8 +107,8 @@ pub fn terms(words: &[Word], is_report: bool) -> Vec<Term> {
             _ => 1.0,
         };
         for (index, term) in terms::of(word.text).split_terminator(' ').enumerate() {
-            let share = match term.starts_with(is_cjk) {
-                true if term.chars().count() == 1 => CJK_CHARACTER,
+            let share = match term.starts_with(is_unspaced) {
+                true if term.chars().count() == 1 => ONE_CHARACTER,
                 false if index > 0 => IDENTIFIER_PART,
                 _ => 1.0,
             };

@@ -29,7 +29,8 @@ fn chunk_at(corpus: &impl Corpus, question: &Question, frame: &Frame) -> Result<
 
     let mut best = None;
     for file in catalog.files.iter().filter(|file| plain(&file.path).contains(stem)) {
-        let shared = folders(&plain(&file.path)).zip(&theirs).take_while(|(ours, theirs)| ours == *theirs).count();
+        let shared =
+            folders(&plain(&file.path)).zip(&theirs).take_while(|(ours, theirs)| is_same(ours, theirs)).count();
         if shared == 0 || language(&file.path) != language(&frame.path) {
             continue;
         }
@@ -45,6 +46,8 @@ fn chunk_at(corpus: &impl Corpus, question: &Question, frame: &Frame) -> Result<
             (_, true) => {
                 shared >= 3 || ((shared == 2 || is_whole) && named.is_some()) || (shared == 2 && !is_common(theirs[1]))
             }
+            // Swift gives a module's name and the file's.
+            _ if frame.path.ends_with(".swift") && theirs.len() == 2 => true,
             _ => shared >= 2 || is_whole || named.is_some(),
         };
         // The trace may come from another version, in which the function had other lines.
@@ -52,6 +55,7 @@ fn chunk_at(corpus: &impl Corpus, question: &Question, frame: &Frame) -> Result<
         let is_near = question.is_near(&file.path);
         let fit = (
             shared,
+            ending(&file.path) == ending(&frame.path),
             is_near,
             confirmed.is_some(),
             named.is_some(),
@@ -67,7 +71,7 @@ fn chunk_at(corpus: &impl Corpus, question: &Question, frame: &Frame) -> Result<
 
 /// The file's name without its ending, and then its folders from the inside out, without versions such as `@v1.2`.
 fn folders(path: &str) -> impl Iterator<Item = &str> {
-    let path = path.rsplit_once('.').map_or(path, |(path, _)| path);
+    let path = ending(path).map_or(path, |ending| &path[..path.len() - ending.len() - 1]);
     path.rsplit('/').filter(|name| !matches!(*name, "" | ".")).map(|name| {
         let is_version = |at: &usize| name[at + 1..].trim_start_matches('v').starts_with(char::is_numeric);
         let version = name.match_indices(['@', '-']).map(|(at, _)| at).find(is_version);
@@ -75,9 +79,18 @@ fn folders(path: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// A path that is written with no quotes is read from its last space on.
+fn is_same(ours: &str, theirs: &str) -> bool {
+    ours.strip_suffix(theirs).is_some_and(|front| front.is_empty() || front.ends_with(' '))
+}
+
+fn ending(path: &str) -> Option<&str> {
+    Some(path.rsplit('/').next()?.rsplit_once('.')?.1)
+}
+
 /// JavaScript that ran may have been compiled from TypeScript.
 fn language(path: &str) -> &str {
-    match path.rsplit('.').next().unwrap_or_default() {
+    match ending(path).unwrap_or_default() {
         "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx" => "js",
         ending => ending,
     }

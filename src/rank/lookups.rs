@@ -1,7 +1,10 @@
 //! What a first stage should look for, in an index of whole files, to find those that are worth ranking.
 
+use std::collections::BTreeMap;
+
 use super::Question;
 use super::analysis::{Field, Layout, Measured, title};
+use super::by_terms::MAX_RESPELT;
 use super::corpus::Catalog;
 use super::prior::prior;
 use crate::syntax::chunk::Span;
@@ -14,6 +17,8 @@ const DEFINITION: f32 = 1.0;
 /// For a name that is the whole question, and for the file of a trace's frame.
 const DECISIVE: f32 = 4.0;
 const MAX_FRAMES: usize = 8;
+/// Under what OpenSearch counts in one call.
+const MAX_FORMS: usize = 600;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Lookup {
@@ -32,6 +37,16 @@ pub fn priors(question: &Question) -> [f32; Role::ALL.len()] {
             .add("".into(), Layout { role, lossy: false, redacted: false, name_terms: 0, chunks: vec![chunk] }.into());
         prior(question, &catalog.files[0], false)
     })
+}
+
+/// For the question's words that no file has, the other endings that the ranker will try.
+pub fn respelt(question: &Question, is_held: impl Fn(&str) -> bool) -> Vec<Lookup> {
+    let missing = question.terms.iter().filter(|term| !is_held(&term.text));
+    let words = missing.filter_map(|term| Some((term.word.as_ref()?, term.weight))).take(MAX_RESPELT);
+    let forms =
+        words.flat_map(|(word, weight)| terms::with_other_endings(word).into_iter().map(move |it| (it, weight)));
+    let new = forms.filter(|(form, _)| question.terms.iter().all(|term| term.text != *form)).take(MAX_FORMS);
+    BTreeMap::from_iter(new).into_iter().map(|(term, weight)| Lookup { field: Field::Body, term, weight }).collect()
 }
 
 /// A file's score in the first stage is the sum over these. No field has a term twice.

@@ -8,13 +8,13 @@ use super::words::{Word, most_telling, words};
 use crate::text::Masked;
 use crate::text::forms::plain;
 use crate::text::issue::{self, Part};
-use crate::text::terms::is_cjk;
+use crate::text::terms::is_unspaced;
 use crate::text::trace::{self, Frame, Trace};
 
 /// How many of a trace's innermost functions join its message as search words.
 const TRACE_FUNCTIONS: usize = 3;
 /// With no more words of prose around it, a trace is the whole question.
-const MAX_WORDS_AROUND_TRACE: usize = 20;
+pub const MAX_WORDS_AROUND_TRACE: usize = 20;
 /// What the words from before a follow-up count for: each at most, and all together.
 const EARLIER_WORD: f32 = 0.6;
 const EARLIER_WORDS: f32 = 1.5;
@@ -93,6 +93,12 @@ impl Question {
         self.search_terms.clone()
     }
 
+    /// The innermost function of its trace in a folder of that name.
+    pub fn function_under(&self, folder: &str) -> Option<&str> {
+        let is_under = |frame: &&Frame| frame.path.split('/').any(|name| name.eq_ignore_ascii_case(folder));
+        self.frames.iter().filter(is_under).find_map(|frame| frame.function.as_deref())
+    }
+
     pub fn error_message(&self) -> Option<&str> {
         self.message.as_deref()
     }
@@ -124,7 +130,7 @@ impl Reading {
             lines.splice(..0, title.into_iter().map(|line| (Part::Title, line)));
         }
         let is_report = lines.iter().any(|(part, _)| *part != Part::Title);
-        let is_symbol = frames.is_empty() && !text.trim().contains(|it: char| it.is_whitespace() || is_cjk(it));
+        let is_symbol = frames.is_empty() && !text.trim().contains(|it: char| it.is_whitespace() || is_unspaced(it));
 
         let all = words(&lines);
         let title: Vec<&Word> = all.iter().filter(|word| word.part == Part::Title).collect();

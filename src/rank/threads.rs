@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use memchr::memmem;
 
 use super::select::ranked;
-use super::{Analysis, Field, Hit, Question, Statistics, Texts, lookups};
+use super::{Analysis, Field, Hit, Question, Statistics, Texts, lookups, respelt};
 use crate::text::{Filter, Masked};
 
 /// Of a longer thread, only the posts with the most of the question's words are read.
@@ -80,7 +80,9 @@ pub fn weighed_terms(question: &Question, among: Option<&Statistics>) -> Vec<(St
         let all = among?;
         Some(((all.files as f32 + 1.0) / (*all.files_with.get(term)? as f32 + 0.5)).ln())
     };
-    let terms = lookups(question).into_iter().filter(|lookup| lookup.field == Field::Body);
+    let is_held = |term: &str| among.is_none_or(|all| all.files_with.get(term) > Some(&0));
+    let others = respelt(question, is_held).into_iter().filter(|it| is_held(&it.term));
+    let terms = lookups(question).into_iter().filter(|lookup| lookup.field == Field::Body).chain(others);
     let mut terms: Vec<_> = terms.map(|it| (it.weight * rarity(&it.term).unwrap_or(1.0), it.term)).collect();
     terms.sort_by(|a, b| b.0.total_cmp(&a.0));
     terms.into_iter().map(|(weight, term)| (term, weight)).collect()

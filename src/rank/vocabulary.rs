@@ -20,7 +20,8 @@ const VAGUE_WORDS: &str = "add added adds allow avoid behavior behaviour bug cal
     use used uses using want way work works wrong";
 
 /// Words for working on a project, whatever it does: what is done, and to what.
-const UPKEEP_VERBS: &str = "build building compile compiling contribute contributing develop developing run running";
+const UPKEEP_VERBS: &str =
+    "build building compile compiling contribute contributing develop developing run runs running";
 const UPKEEP_WORDS: &str = "benchmarks checkout clone contribution dependencies dev development environment format \
     install integration lint linter local locally machine patch pr project publish pull release repo repository setup \
     single source submit suite test tests unit";

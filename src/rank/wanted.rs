@@ -4,8 +4,17 @@ use super::vocabulary::{is_about_upkeep, is_doing_upkeep, is_stop_word, is_vague
 use super::words::Word;
 use crate::text::role::Role;
 
-const GUIDANCE: [&str; 7] =
-    ["how do i ", "how can i ", "how should i ", "how do you ", "how do we ", "how to ", "getting started"];
+const GUIDANCE: [&str; 9] = [
+    "how do i ",
+    "how can i ",
+    "how should i ",
+    "how do you ",
+    "how do we ",
+    "how to ",
+    "getting started",
+    "what command ",
+    "which command ",
+];
 const HISTORY: &str = "changelog|change log|release note|released in|was released|which release|what release|\
     which version|what version|what changed|has changed|breaking change|changes between|changes in v|s new in";
 const QUESTION_WORDS: &str = "are can could do does how is what when where which who why";

@@ -28,22 +28,23 @@ const SHORTEST_STEM: usize = 5;
 /// The terms of each word.
 type Known = HashMap<Box<str>, Box<str>>;
 
-/// Chinese, Japanese and Korean, where spaces do not tell where a term ends.
-pub fn is_cjk(character: char) -> bool {
+/// Chinese, Japanese, Korean, Thai, Lao, Burmese and Khmer, where spaces do not tell where a term ends.
+pub fn is_unspaced(character: char) -> bool {
     matches!(u32::from(character),
-        0x1100..=0x11FF | 0x3005 | 0x3041..=0x30FA | 0x30FC..=0x30FF | 0x3130..=0x318F | 0x3400..=0x9FFF
+        0xE00..=0xEFF | 0x1000..=0x109F | 0x1780..=0x17FF
+        | 0x1100..=0x11FF | 0x3005 | 0x3041..=0x30FA | 0x30FC..=0x30FF | 0x3130..=0x318F | 0x3400..=0x9FFF
         | 0xAC00..=0xD7AF | 0xF900..=0xFAFF | 0xFF66..=0xFF9F | 0x20000..=0x323AF)
 }
 
-/// Runs of letters with their accents, digits and `_`, each with its offset. A run of CJK characters is a word of its own.
+/// Runs of letters with their accents, digits and `_`, each with its offset. A run of an unspaced script is one word.
 pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let is_word = |character: char| character.is_alphanumeric() || character == '_';
     let mut end = 0;
     std::iter::from_fn(move || {
         let start = past_ascii(text, end, false);
         let start = start + text[start..].find(is_word)?;
-        let in_cjk = text[start..].starts_with(is_cjk);
-        let is_past = |next| (!is_word(next) || is_cjk(next) != in_cjk) && !is_attached(next);
+        let is_run = text[start..].starts_with(is_unspaced);
+        let is_past = |next| (!is_word(next) || is_unspaced(next) != is_run) && !is_attached(next);
         end = past_ascii(text, start, true);
         end += text[end..].find(is_past).unwrap_or(text.len() - end);
         Some((start, &text[start..end]))
@@ -78,7 +79,8 @@ pub fn parts(word: &str) -> Vec<&str> {
 
 /// The term for a word taken whole, which is the same for `url_for`, `urlFor` and `URLFor`.
 pub fn whole(word: &str) -> String {
-    let word = plain(word).replace('_', "").to_lowercase();
+    // In lower case, Turkish `İ` keeps its dot as a mark.
+    let word = plain(word).replace('_', "").replace('İ', "i").to_lowercase();
     let (language, word) = match word.chars().next_back().map_or(0, u32::from) {
         0x370..=0x3FF => return greek_stem(&word),
         0x400..=0x4FF => (Algorithm::Russian, word.replace('ё', "е")),
@@ -110,8 +112,8 @@ pub fn with_other_endings(word: &str) -> BTreeSet<String> {
 pub fn append(text: &str, terms: &mut String) {
     thread_local!(static KNOWN: RefCell<Known> = RefCell::default());
     for (_, word) in words(&plain(text)) {
-        if word.starts_with(is_cjk) {
-            append_cjk(word, terms);
+        if word.starts_with(is_unspaced) {
+            append_unspaced(word, terms);
         } else if word.len() <= MAX_WORD_BYTES {
             KNOWN.with_borrow_mut(|known| append_word(word, known, terms));
         }
@@ -143,7 +145,7 @@ fn append_word(word: &str, known: &mut Known, terms: &mut String) {
 }
 
 /// Each character and each pair of neighbours, which finds words of any length with no dictionary.
-fn append_cjk(run: &str, terms: &mut String) {
+fn append_unspaced(run: &str, terms: &mut String) {
     let mut previous = None;
     for character in run.chars() {
         if let Some(previous) = previous.replace(character) {
@@ -165,7 +167,8 @@ mod tests {
     }
 
     #[test]
-    fn cjk_gives_characters_and_pairs() {
+    fn unspaced_scripts_give_characters_and_pairs() {
+        assert!(of("คำนวณค่าจัดส่งสินค้า").contains(of("จัดส่ง").split_once(' ').unwrap().1));
         assert_eq!(of("用json请求。"), "用 json 请 请求 求 ");
     }
 
@@ -193,8 +196,12 @@ mod tests {
 
     #[test]
     fn other_languages_lose_their_endings() {
-        for (one, other) in [("доставки заказа", "доставка заказов"), ("πελάτης", "πελάτες"), ("الكتاب", "كتاب")]
-        {
+        for (one, other) in [
+            ("доставки заказа", "доставка заказов"),
+            ("πελάτης", "πελάτες"),
+            ("الكتاب", "كتاب"),
+            ("İstanbul", "istanbul"),
+        ] {
             assert_eq!(of(one), of(other));
         }
         for (asked, written) in [("bestellung", "Bestellungen"), ("ordini", "ordine"), ("zamówienia", "zamówienie")] {

@@ -52,6 +52,8 @@ async fn a_word_is_a_project_if_it_stands_as_a_name_and_is_known_enough() {
             ("How does Flask close a session?", "web/flask"),
             ("[flask] session warning", "web/flask"),
             ("flask’s session warning", "web/flask"),
+            ("flask如何关闭session warning", "web/flask"),
+            ("Flaskでsession warningを消す方法", "web/flask"),
             ("why does `aiohttp.ClientSession` warn", "aio/aiohttp"),
             ("session warning in copy/aiohttp", "copy/aiohttp"),
             ("session warning, see https://github.com/encode/httpx/issues/1.", "encode/httpx"),
@@ -62,6 +64,31 @@ async fn a_word_is_a_project_if_it_stands_as_a_name_and_is_known_enough() {
             let reply = sluice.post("/v1/retrieve", json!({"query": query})).await.ok();
             assert_eq!(projects(&reply), expected, "{query}");
         }
+    }
+}
+
+#[tokio::test]
+async fn a_trace_is_found_in_its_project_by_a_function_if_its_error_is_not_there() {
+    let sluice = Sluice::start(&libraries().await, &[]).await;
+    let trace = "File \"/v/site-packages/flask/client.py\", line 2, in close\nTypeError: bad key";
+    let reply = sluice.post("/v1/retrieve", json!({"query": trace, "sources": "code"})).await.ok();
+    assert_eq!(each(&reply["contexts"], "repo"), ["web/flask"]);
+}
+
+#[tokio::test]
+async fn a_link_to_some_lines_is_read_at_its_own_commit() {
+    let github = libraries().await;
+    let old = github.edit("web/flask", |repo| repo.push("v1", files(&[("client.py", "def shut():\n    pass\n")])));
+    let sluice = Sluice::start(&github, &[]).await;
+    let link = "https://github.com/web/flask/blob/v1/client.py#L2";
+    for (query, repos, is_old) in [
+        (link.to_owned(), json!([]), true),
+        (format!("What does [this]({link}) do?"), json!(["Web/Flask"]), true),
+        (link.to_owned(), json!(["web/flask@main"]), false),
+        (format!("{} {link}", "The session is unclosed. ".repeat(6)), json!(["web/flask"]), false),
+    ] {
+        let reply = sluice.post("/v1/retrieve", json!({"query": query, "repos": repos, "sources": "code"})).await.ok();
+        assert_eq!(reply["contexts"][0]["commit"] == old, is_old, "{query} {reply}");
     }
 }
 

@@ -97,6 +97,22 @@ async fn a_trace_gives_its_innermost_frame_here_whatever_the_folder() {
 }
 
 #[test]
+fn a_frame_gives_its_own_file_among_those_named_like_it() {
+    let text: String = (0..60).map(|n| format!("function step{n}() {{\n  return {n}\n}}\n\n")).collect();
+    let paths =
+        ["app/page.tsx", "app/[slug]/page.tsx", "app/(doc)/page.tsx", "a/api.ts", "a/api.js", "My App/order book.ts"];
+    let files = Vec::from_iter(paths.iter().chain(&["bin/deploy"]).map(|path| (*path, text.as_str())));
+    for (path, place) in paths
+        .map(|path| (path, format!("{path}:202:3")))
+        .into_iter()
+        .chain([("bin/deploy", "./bin/deploy: line 202: failed".into())])
+    {
+        let hit = &ranked(&place, &files)[0];
+        assert!(hit.path == path && (hit.start_line..=hit.end_line).contains(&202), "{place}: {hit:?}");
+    }
+}
+
+#[test]
 fn a_frame_gives_its_whole_function_even_if_the_lines_have_moved() {
     let text = [function("load", 30), function("sort", 120), function("send", 30)].concat();
     for (line, name, lines) in [(140, "sort", (31, 150)), (5, "send", (151, 180))] {

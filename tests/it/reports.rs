@@ -95,6 +95,7 @@ async fn words_find_the_kind_of_file_and_the_form_that_is_meant() {
     .await;
     for (query, first) in [
         ("how do I build and run the tests", &["CONTRIBUTING.md"][..]),
+        ("what command runs the tests?", &["CONTRIBUTING.md"]),
         ("running the tests locally", &["CONTRIBUTING.md"]),
         ("where is the test client", &["shop/client.py"]),
         ("tests for the client", &["tests/test_client.py"]),

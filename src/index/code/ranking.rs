@@ -54,10 +54,11 @@ impl Files {
         filter: &Filter,
         limit: usize,
     ) -> Result<Shortlist> {
-        let lookups = rank::lookups(question);
-        let counted: Vec<_> = lookups.iter().filter_map(|it| Some((it, term(it.field, &it.term)?))).collect();
-        let counts = self.reader.count(cx, counted.iter().map(|(_, term)| term.clone()).collect()).await?;
-        let counts: HashMap<_, _> = counted.iter().map(|(it, _)| (it.field, it.term.clone())).zip(counts).collect();
+        let mut lookups = rank::lookups(question);
+        let mut counts = self.counts(cx, &lookups).await?;
+        let respelt = rank::respelt(question, |term| counts.get(&(Field::Body, term.into())) > Some(&0));
+        counts.extend(self.counts(cx, &respelt).await?);
+        lookups.extend(respelt);
         let Totals { documents, chunks, length } = self.reader.generations().iter().flatten().map(|it| it.totals).sum();
         let count = |field, term: &String| counts.get(&(field, term.clone())).copied().unwrap_or(0);
         // A word that is common in text says little in a path, however few paths have it.
@@ -65,9 +66,8 @@ impl Files {
             let files = count(*field, term).max(if *field == Field::Symbol { 0 } else { count(Field::Body, term) });
             weight * ((documents as f32 + 11.0) / (files as f32 + 0.5)).ln()
         };
-        let is_held = |(it, _): &(&Lookup, String)| count(it.field, &it.term) > 0;
-        let mut terms: Vec<_> =
-            counted.into_iter().filter(is_held).map(|(it, term)| (term, weight(it) / UNIT)).collect();
+        let held = lookups.iter().filter(|it| count(it.field, &it.term) > 0);
+        let mut terms: Vec<_> = held.filter_map(|it| Some((term(it.field, &it.term)?, weight(it) / UNIT))).collect();
 
         let folders = lookups.iter().filter(|it| it.field == Field::Folder);
         let folders: Vec<_> = folders.map(|it| (hash(it.field, &it.term), ABOUT * weight(it))).collect();
@@ -83,6 +83,14 @@ impl Files {
         let files_with = in_text.map(|it| (it.term.clone(), count(Field::Body, &it.term))).collect();
         let statistics = Statistics { files: documents, chunks, body_terms: length, files_with, paths_with: counts };
         Ok(Shortlist { files: self.reader.best(cx, query).await?, statistics, bonuses })
+    }
+
+    /// How many files have each.
+    async fn counts(&self, cx: &RequestContext, lookups: &[Lookup]) -> Result<HashMap<(Field, String), u64>> {
+        let counted = lookups.iter().filter_map(|it| Some(((it.field, it.term.clone()), term(it.field, &it.term)?)));
+        let (keys, terms): (Vec<_>, Vec<_>) = counted.unzip();
+        let counts = if terms.is_empty() { Vec::new() } else { self.reader.count(cx, terms).await? };
+        Ok(keys.into_iter().zip(counts).collect())
     }
 
     /// The hits that `search` finds, each with the files that have it: the one to cite, and then its copies.

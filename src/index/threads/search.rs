@@ -5,7 +5,7 @@ use bytes::Bytes;
 use super::{Standing, StoredThread, collection};
 use crate::github::ThreadKind;
 use crate::index::{Index, Query, Totals};
-use crate::rank::{Question, Statistics, weighed_terms};
+use crate::rank::{Question, Statistics, respelt, weighed_terms};
 use crate::report::{Error, Gap, Result};
 use crate::runtime::RequestContext;
 
@@ -37,6 +37,11 @@ impl Index {
         if files > 0 {
             let terms: Vec<_> = weighed_terms(question, None).into_iter().map(|(term, _)| term).collect();
             statistics.files_with = terms.clone().into_iter().zip(reader.count(cx, terms).await?).collect();
+            let others = respelt(question, |term| statistics.files_with.get(term) > Some(&0));
+            let others = Vec::from_iter(others.into_iter().map(|it| it.term));
+            if !others.is_empty() {
+                statistics.files_with.extend(others.clone().into_iter().zip(reader.count(cx, others).await?));
+            }
             let query = Query { terms: weighed_terms(question, Some(&statistics)), limit, ..Query::default() };
             let best = reader.best(cx, query).await?;
             let fetched = reader.fetch(cx, &best).await?;

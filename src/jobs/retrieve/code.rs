@@ -86,7 +86,11 @@ fn searches(plan: &Plan, unheld: &[&Project], is_answered: bool) -> Result<Vec<S
         return Ok(outside);
     }
     let repos: Vec<_> = unheld.iter().map(|project| project.repo.clone()).collect();
-    let mut inside = plan.searches(&plan.projects.without_names(&plan.terms.code), &repos)?;
+    let mut terms = plan.projects.without_names(&plan.terms.code);
+    // The file that failed has the function's name, and need not have the error's.
+    let failed_in = |repo: &String| plan.question.function_under(repo.rsplit('/').next()?);
+    terms.extend(repos.iter().find_map(failed_in).map(|function| vec![function.into()]));
+    let mut inside = plan.searches(&terms, &repos)?;
     let may_be_chance = !is_answered && unheld.iter().all(|project| !project.is_known);
     inside.extend(outside.pop().filter(|_| may_be_chance));
     Ok(inside)

@@ -1,7 +1,10 @@
 //! The search of all the repositories that a request's patterns cover.
 
+use futures::future::join_all;
+
 use super::{Context, Gathered, Kind, Place, Plan, Source, meaning};
 use crate::catalog::{Reference, RepoPattern};
+use crate::github::Link;
 use crate::index::{Found, Picked};
 use crate::jobs::Services;
 use crate::jobs::company::Company;
@@ -29,9 +32,15 @@ async fn in_covered(
     plan: &Plan,
     patterns: &[&RepoPattern],
 ) -> Result<Gathered> {
-    let watched = &services.catalog.watched;
-    let named: Vec<_> =
-        plan.links().filter_map(|link| watched.table().named(link.repo.as_str()).map(|it| it.id)).collect();
+    let id_of = async |link: &Link| {
+        let watched = services.catalog.watched.table().named(link.repo.as_str()).map(|repo| repo.id);
+        match watched {
+            Some(id) => Some(id),
+            // It may be a former name. The search of that repository makes the same call, and tells if it fails.
+            None => services.github.repos.get(cx, &link.repo).await.ok().map(|repo| repo.id),
+        }
+    };
+    let named = Vec::from_iter(join_all(Vec::from_iter(plan.links().map(id_of))).await.into_iter().flatten());
     let company = Company::open(services, cx, patterns, &named).await?;
     let plan = &plan.for_code();
     let (question, limit) = (plan.question.clone(), plan.candidates());

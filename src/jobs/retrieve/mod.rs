@@ -10,6 +10,7 @@ mod gathered;
 mod in_company;
 mod in_snapshot;
 mod issues;
+mod link;
 mod meaning;
 mod names;
 mod pack;

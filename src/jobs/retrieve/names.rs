@@ -79,7 +79,8 @@ impl Name {
 
 /// The likeliest first, each once. `telling` are the question's words that are no filler.
 pub fn names_in(question: &Masked, telling: &[String], site: &Site) -> Vec<Name> {
-    let pieces = question.split_whitespace().take(MAX_WORDS);
+    let is_between = |it: char| it.is_whitespace() || terms::is_unspaced(it) || "，。？、：".contains(it);
+    let pieces = question.split(is_between).filter(|piece| !piece.is_empty()).take(MAX_WORDS);
     let words = pieces.map(|piece| Word::new(question, piece));
     let words: Vec<_> = words.filter(|word| !question.slice(word.span.clone()).is_redacted()).collect();
     let is_telling = |word: &str| telling.iter().any(|it| it.eq_ignore_ascii_case(word));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::projects::Projects;
 use super::query::{Earlier, read_query};
-use super::{Request, Source};
+use super::{Request, Source, link};
 use crate::catalog::Reference;
 use crate::github::{Link, Scope, Search};
 use crate::jobs::Services;
@@ -67,6 +67,7 @@ impl Plan {
                 repos.push(reference);
             }
         }
+        link::follow(&services.github.site, &request.query, &mut repos);
         let is_public =
             repos.is_empty() && cx.caller.confined_to().is_none() && services.catalog.local(&cx.caller).is_empty();
         let (is_quick, has_web) = (request.is_quick_to_read(), services.web.is_some());

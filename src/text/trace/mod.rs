@@ -42,9 +42,11 @@ impl Frame {
     }
 }
 
-/// `PATH` stands for a path with no spaces that ends as a file's name does.
+/// `PATH` stands for a path with no spaces that ends as a file's name does. Brackets may open a part of it, as in the
+/// routes `app/(shop)/[id].tsx`.
 fn pattern(source: &str) -> Regex {
-    let source = source.replace("PATH", r#"(?<path>[^ \t\r\n"'`()\[\]<>,;:=*|]*\.[A-Za-z]\w{0,9})"#);
+    let path = r#"(?<path>(?:/\([\w.-]+\)|/\[{1,2}[\w.=-]+\]{1,2}|[^ \t\r\n"'`()\[\]<>,;:=*|])*\.[A-Za-z]\w{0,9})"#;
+    let source = source.replace("PATH", path);
     Regex::new(&source.replace(r"\d", "[0-9]").replace(r"\w", "[A-Za-z0-9_]")).expect("a valid pattern")
 }
 
@@ -59,8 +61,8 @@ static OUTERMOST_FIRST: LazyLock<[Regex; 4]> = LazyLock::new(|| {
     .map(pattern)
 });
 /// The JVM, .NET, Node with and without a function, a Rust backtrace, Go, Ruby, Elixir, debuggers and sanitizers, Dart,
-/// and a linter's list under a file's name. The last is any other way to write a file and a line.
-static INNERMOST_FIRST: LazyLock<[Regex; 12]> = LazyLock::new(|| {
+/// and a linter's list under a file's name. The rest are the other ways to write a file and a line.
+static INNERMOST_FIRST: LazyLock<[Regex; 15]> = LazyLock::new(|| {
     [
         r"at (?:[^ (\n]*/)?(?<class>[A-Za-z0-9_$.]+)\.(?<function>[^ .(\n]+) ?\((?<path>\w+\.\w+):(?<line>\d+)\)",
         r"(?<function>[^ (\n]+) ?\([^\n]*\) \w+ (?<path>[^\n]+?\.(?:cs|fs|vb|cshtml|razor)):(?:[^ \n]+ )?(?<line>\d+)",
@@ -73,7 +75,10 @@ static INNERMOST_FIRST: LazyLock<[Regex; 12]> = LazyLock::new(|| {
         r"#\d+ +(?:0x\w+ in )?(?<function>[^ (\n]+)[^\n]*? PATH:(?<line>\d+)",
         r"#\d+ +(?<function>[^(\n]+) \((?:package:|file:)PATH:(?<line>\d+)",
         r"(?m)PATH\r?\n[ \t]*(?:Line )?(?<line>\d+):\d+:? ",
-        r#"PATH(?::\[?|: ?\(|\(|#L|["']?[,:]? (?:on |at |\()?[Ll]ine:? )(?<line>\d+)"#,
+        r#"PATH(?:\?[\w=&.]*)?(?::\[?|: ?\(|\(|\[|#L|,line=|["'`]?[,:]? (?:on |at |\()?[Ll]ines?:? )(?<line>\d+)"#,
+        r"PATH:? (?<line>\d+):(?:\d| )",
+        r"[Ll]ines? (?<line>\d+)(?:-\d+)? (?:of|in) `?PATH",
+        r"(?<path>[\w./-]+)(?::|(?<script>: line ))(?<line>\d+)",
     ]
     .map(pattern)
 });
@@ -88,8 +93,9 @@ static RAISED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[ \t]*((?:\w+\.)*[A
 /// Text that is no trace has no frames, and has a message only if it quotes an error.
 pub fn parse(text: &str) -> Trace {
     // Most questions end here, and compile no pattern.
-    let is_line_number = |pair: &[u8]| b":([L".contains(&pair[0]) && pair[1].is_ascii_digit();
-    let marks = ["line ", "Line ", "-> ", "Error:", "Exception:", "Warning:", "panic:", "error:"];
+    let is_line_number =
+        |pair: &[u8]| matches!(pair, [b':' | b'(' | b'[' | b'L' | b'=', b'0'..=b'9'] | [b'0'..=b'9', b':']);
+    let marks = ["line ", "Line ", "lines ", "Lines ", "-> ", "Error:", "Exception:", "Warning:", "panic:", "error:"];
     if !text.as_bytes().windows(2).any(is_line_number) && !marks.iter().any(|mark| text.contains(mark)) {
         return Trace::default();
     }
@@ -138,9 +144,16 @@ fn frame(found: &Captures) -> Option<Frame> {
         path = format!("{}/{path}", package.replace('.', "/"));
     }
     let function = found.name("function").and_then(|function| bare_name(function.as_str()));
-    // `example.com:8080` and `cart.add(3)` are no places.
-    let is_file = function.is_some() || Language::of_path(&path).is_some();
+    // `example.com:8080`, `library/python:3` and `cart.add(3)` are no places.
+    let in_folder = path.rsplit_once('/').filter(|_| !path.starts_with("//"));
+    let is_file = function.is_some()
+        || Language::of_path(&path).is_some()
+        || in_folder.is_some_and(|(_, name)| found.name("script").is_some() || has_ending(name));
     is_file.then_some(Frame { path, line: found["line"].parse().ok()?, function })
+}
+
+fn has_ending(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(_, ending)| ending.starts_with(char::is_alphabetic))
 }
 
 /// The last part of a qualified name, past what compilers add for closures, instances and `async`.

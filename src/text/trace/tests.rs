@@ -106,8 +106,30 @@ fn a_file_and_line_are_read_however_a_tool_writes_them() {
         "unexpected token in src/ledger.ts on line 103",
         "src/ledger.ts: line 103: not found",
         "see `src/ledger.ts#L103`",
+        "ERROR in src/ledger.ts 103:3",
+        "src/ledger.ts: 103: not found",
+        "::error file=src/ledger.ts,line=103,col=3::Unexpected any",
+        "src/ledger.ts?t=1712345:103:3",
+        "src/ledger.ts[103, 3]: Missing semicolon",
+        "`src/ledger.ts` line 103",
+        "src/ledger.ts lines 103-110",
+        "what does line 103 of src/ledger.ts do",
     ] {
         assert_eq!(parse(text).frames, [Frame { path: "src/ledger.ts".into(), line: 103, function: None }], "{text}");
     }
-    assert_eq!(parse("why does example.com:8080 fail on cart.add(3) at 10:30").frames, []);
+    let others = "example.com:8080, http://a.example.com:80, cart.add(3), library/python:3 or x/app-1.2:3 at 10:30";
+    assert_eq!(parse(others).frames, []);
+}
+
+#[test]
+fn a_path_may_have_brackets_and_needs_no_known_ending() {
+    for (text, path) in [
+        ("app/(shop)/[[...slug]]/page.tsx:103:3", "app/(shop)/[[...slug]]/page.tsx"),
+        ("pages/[id].tsx(103,3): error", "pages/[id].tsx"),
+        ("make: *** [Makefile:103: all] Error 1", "Makefile"),
+        ("./bin/deploy: line 103: not found", "./bin/deploy"),
+        ("app/views/show.html.erb:103", "app/views/show.html.erb"),
+    ] {
+        assert_eq!(parse(text).frames, [Frame { path: path.into(), line: 103, function: None }], "{text}");
+    }
 }

@@ -8,6 +8,7 @@ use crate::meaning;
 
 on_both_engines!(
     a_question_is_answered_from_every_repository,
+    a_word_is_found_with_another_ending,
     copies_take_one_place_and_are_all_named,
     grep_finds_what_it_finds_in_each_repository,
     a_name_is_followed_across_repositories,
@@ -54,6 +55,17 @@ async fn a_question_is_answered_from_every_repository(engine: Engine) {
     assert_eq!(mixed["sources"]["code"]["coverage"], json!({"repos": 1, "searched": 1}));
     assert_eq!(mixed["contexts"][0]["copies"].as_array().unwrap().len(), 1);
     assert!(with(json!("rival/*"), json!([])).await.problem(404, "not_found").contains("watched"));
+}
+
+async fn a_word_is_found_with_another_ending(engine: Engine) {
+    let github = acme().await;
+    github.push("acme/laden", &[("a.py", "# Alle Bestellungen\n")]);
+    github.edit("acme/laden", |repo| repo.open_issue("Bestellungen fehlen", None, &[]));
+    let sluice = engine.indexed(&github, 4).await;
+    assert_eq!(places(&ask(&sluice, "Bestellung").await["contexts"]), ["acme/laden a.py"]);
+    let question = json!({"query": "Bestellung", "repos": "acme/*", "sources": "issues"});
+    let is_found = async || sluice.post("/v1/retrieve", question.clone()).await.text.contains("Bestellungen fehlen");
+    crate::harness::eventually("the issue is found", is_found).await;
 }
 
 async fn copies_take_one_place_and_are_all_named(engine: Engine) {

@@ -45,10 +45,11 @@ async fn a_repository_that_is_also_named_has_one_commit(engine: Engine) {
     let github = acme().await;
     let old = github.push("acme/web", &[("a.py", "def charge_card(old): pass\n")]);
     github.push("acme/web", &[("b.py", "def charge_card(new): pass\n")]);
+    github.rename("acme/web", "acme/site");
+    github.rename("acme/site", "acme/web");
     let sluice = engine.indexed(&github, 3).await;
-    for (pattern, count) in [("acme/*", 3), ("acme/w*", 1)] {
-        let question =
-            json!({"query": "charge_card", "repos": [pattern, format!("ACME/Web@{old}")], "sources": "code"});
+    for (pattern, name, count) in [("acme/*", "ACME/Web", 3), ("acme/w*", "ACME/Web", 1), ("acme/*", "acme/site", 3)] {
+        let question = json!({"query": "charge_card", "repos": [pattern, format!("{name}@{old}")], "sources": "code"});
         let reply = sluice.post("/v1/retrieve", question).await.ok();
         let mut found = places(&reply["contexts"]);
         assert_eq!(found.contains(&"acme/billing pay/charge.py".into()), count == 3);
