@@ -162,7 +162,7 @@ async fn what_users_can_no_longer_reach_is_removed_whatever_is_named_like_it() {
         |members: &str| format!("class _Base:\n    def keep(self): pass\n{members}class Client(_Base): pass\n");
     let save = "    def save(self): pass\n";
     // Each file as it was, and as it is.
-    let cases: [(&[[&str; 3]], &str); 10] = [
+    let cases: [(&[[&str; 3]], &str); 12] = [
         (
             &[
                 ["v1/c/a.go", "package c\nfunc New() {}\n", "package c\n"],
@@ -177,6 +177,25 @@ async fn what_users_can_no_longer_reach_is_removed_whatever_is_named_like_it() {
             "removed Config.save, added Config.save",
         ),
         (&[["pk/a.py", &client(save), &client("")]], "removed _Base.save"),
+        (
+            &[[
+                "pk/a.py",
+                &client(save).replace("(_Base)", "(metaclass=_Base)"),
+                "class Client(metaclass=_Base): pass\n",
+            ]],
+            "",
+        ),
+        (
+            &[
+                [
+                    "pk/a.py",
+                    &config(save),
+                    "from .b import Config as Plain\nclass Config(Plain):\n    def keep(self): pass\n",
+                ],
+                ["pk/b.py", "", &config(save)],
+            ],
+            "signature Config, added Config, added Config.keep",
+        ),
         (
             &[
                 ["a/src/x/mod.rs", "pub use h::Host;\n", ""],

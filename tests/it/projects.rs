@@ -85,6 +85,9 @@ async fn a_link_to_some_lines_is_read_at_its_own_commit() {
         (link.to_owned(), json!([]), true),
         (format!("What does [this]({link}) do?"), json!(["Web/Flask"]), true),
         (link.to_owned(), json!(["web/flask@main"]), false),
+        (format!("session {}", link.replace("v1", "gone")), json!(["web/flask"]), false),
+        (format!("session {}", link.replace("web/", "nobody/")), json!([]), false),
+        (format!("session repo:encode/httpx {link}"), json!([]), false),
         (format!("{} {link}", "The session is unclosed. ".repeat(6)), json!(["web/flask"]), false),
     ] {
         let reply = sluice.post("/v1/retrieve", json!({"query": query, "repos": repos, "sources": "code"})).await.ok();

@@ -67,7 +67,7 @@ impl Plan {
                 repos.push(reference);
             }
         }
-        link::follow(&services.github.site, &request.query, &mut repos);
+        Box::pin(link::follow(services, cx, &request.query, &mut repos)).await;
         let is_public =
             repos.is_empty() && cx.caller.confined_to().is_none() && services.catalog.local(&cx.caller).is_empty();
         let (is_quick, has_web) = (request.is_quick_to_read(), services.web.is_some());

@@ -132,7 +132,8 @@ impl<'a> File<'a> {
             // These grammars take `"$name"` and `"{name}"` for plain text.
             let is_put_in = || match language.map(Language::name) {
                 Some("Kotlin") => it.before().ends_with('$'),
-                Some("Rust") => {
+                // A name in lower case there is a local variable, or a part of a route.
+                Some("Rust") if it.name.starts_with(char::is_uppercase) => {
                     let is_opened = it.before().ends_with('{') && !it.before().ends_with("{{");
                     is_opened && it.after().starts_with(['}', ':']) && !is_comment(self.text, it.byte)
                 }

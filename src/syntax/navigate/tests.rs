@@ -46,7 +46,7 @@ fn a_value_that_may_be_of_several_types_uses_the_members_of_each() {
     check("Card.charge", &[("a.py", code)]);
 
     let code = "package a\ntype Cart struct{}\nfunc (c *Cart) Close() {}\ntype Till struct{}\nfunc (t *Till) Close() {}\n\
-        func f() {\n\tc := open()\n\tlater(c.Close) // YES\n}\n";
+        func f() {\n\tc := NewCart()\n\tlater(c.Close) // YES\n\tlog(reply.Close) // NO\n}\n";
     check("Cart.Close", &[("a.go", code)]);
 }
 

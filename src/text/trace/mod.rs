@@ -62,7 +62,7 @@ static OUTERMOST_FIRST: LazyLock<[Regex; 4]> = LazyLock::new(|| {
 });
 /// The JVM, .NET, Node with and without a function, a Rust backtrace, Go, Ruby, Elixir, debuggers and sanitizers, Dart,
 /// and a linter's list under a file's name. The rest are the other ways to write a file and a line.
-static INNERMOST_FIRST: LazyLock<[Regex; 15]> = LazyLock::new(|| {
+static INNERMOST_FIRST: LazyLock<[Regex; 16]> = LazyLock::new(|| {
     [
         r"at (?:[^ (\n]*/)?(?<class>[A-Za-z0-9_$.]+)\.(?<function>[^ .(\n]+) ?\((?<path>\w+\.\w+):(?<line>\d+)\)",
         r"(?<function>[^ (\n]+) ?\([^\n]*\) \w+ (?<path>[^\n]+?\.(?:cs|fs|vb|cshtml|razor)):(?:[^ \n]+ )?(?<line>\d+)",
@@ -76,7 +76,8 @@ static INNERMOST_FIRST: LazyLock<[Regex; 15]> = LazyLock::new(|| {
         r"#\d+ +(?<function>[^(\n]+) \((?:package:|file:)PATH:(?<line>\d+)",
         r"(?m)PATH\r?\n[ \t]*(?:Line )?(?<line>\d+):\d+:? ",
         r#"PATH(?:\?[\w=&.]*)?(?::\[?|: ?\(|\(|\[|#L|,line=|["'`]?[,:]? (?:on |at |\()?[Ll]ines?:? )(?<line>\d+)"#,
-        r"PATH:? (?<line>\d+):(?:\d| )",
+        r"PATH (?<line>\d+):\d",
+        r"PATH: (?<line>\d+): ",
         r"[Ll]ines? (?<line>\d+)(?:-\d+)? (?:of|in) `?PATH",
         r"(?<path>[\w./-]+)(?::|(?<script>: line ))(?<line>\d+)",
     ]

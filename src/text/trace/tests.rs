@@ -119,6 +119,7 @@ fn a_file_and_line_are_read_however_a_tool_writes_them() {
     }
     let others = "example.com:8080, http://a.example.com:80, cart.add(3), library/python:3 or x/app-1.2:3 at 10:30";
     assert_eq!(parse(others).frames, []);
+    assert_eq!(parse("app.py 404: how is that handled").frames, []);
 }
 
 #[test]

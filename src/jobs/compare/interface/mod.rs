@@ -101,10 +101,11 @@ impl<'a> Comparison<'a> {
         // Equal ones go first, so that of several overloads the right one is reported.
         let mut kept = pair_off(&mut old, &mut new, |it| (it.file, &it.name, &it.signature));
         kept.extend(pair_off(&mut old, &mut new, |it| (it.file, &it.name)));
-        let at_home = Vec::from_iter(old.extract_if(.., |it| head.has_class_of(it)));
+        // What a class gains has not moved there from a namesake.
+        let gained = Vec::from_iter(new.extract_if(.., |it| base.has_class_of(it)));
         kept.extend(pair_off(&mut old, &mut new, |it| (it.language, &it.name, &it.signature)));
         kept.extend(pair_off(&mut old, &mut new, |it| (it.language, &it.name, it.kind)));
-        old.extend(at_home);
+        new.extend(gained);
         // A member that moves between a class and its base class is still there for the class's users.
         kept.extend(old.iter().filter_map(|&it| Some((it, head.inherited(it)?))));
         old.retain(|it| head.inherited(it).is_none());

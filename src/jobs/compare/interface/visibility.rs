@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use regex::regex;
+
 use super::exports::{self, Exports};
 use super::side::MAX_BASES;
 use crate::syntax::{Definition, Kind, Structure};
@@ -49,7 +51,9 @@ impl<'a> Visibility<'a> {
             let classes = structure.definitions.iter().filter(|it| it.kind == Kind::Class && visibility.is_public(it));
             let headings =
                 classes.filter_map(|it| text.get(it.name_byte as usize + it.name.len()..it.head.end as usize));
-            let bases: HashSet<_> = headings.flat_map(terms::words).map(|(_, word)| word).collect();
+            // Neither a type argument nor a metaclass is a base.
+            let parts = headings.flat_map(|heading| regex!(r"<.*>|\[.*\]|=[^,]*").split(heading));
+            let bases: HashSet<_> = parts.flat_map(terms::words).map(|(_, word)| word).collect();
             if std::mem::replace(&mut visibility.bases, bases).len() == visibility.bases.len() {
                 break;
             }

@@ -88,8 +88,10 @@ impl<'a> Judge<'a> {
             // As in `Arc<Cart>` and `Optional[Cart]`.
             let inner = binding.of_type.after().strip_prefix(['<', '[']).unwrap_or_default();
             let is_wrapped = inner.split(|it| !is_letter(it)).take(4).any(|it| target.owners.contains(it));
+            let made = binding.of_type.name.strip_prefix("New").filter(|_| language == "Go");
             match file.unaliased(binding.of_type) {
                 name if target.owners.contains(name) => return Some(High),
+                _ if made.is_some_and(|name| target.owners.contains(name)) => return Some(Medium),
                 _ if binding.is_built_in() && !target.is_open => return None,
                 name if target.bases.contains(name) || is_wrapped => return Some(Medium),
                 _ if self.is_foreign(binding.of_type) && (binding.is_sure || language == "Go") => return None,
@@ -133,10 +135,7 @@ impl<'a> Judge<'a> {
         let is_out_of_reach = *is_defined && !is_shared && self.file.wanted().next().is_none();
         let fits =
             it.is_call() || *is_field || matches!(self.file.language(), "Python" | "Ruby" | "Scala" | "C#" | "Dart");
-        // As in `t.Cleanup(cart.Close)`.
-        let is_passed =
-            it.after().starts_with([')', ',']) && matches!(self.file.language(), "Go" | "JavaScript" | "TypeScript");
-        if !fits && !is_passed && !rivals.is_empty() || is_out_of_reach && rivals.len() + bases.len() > 0 {
+        if !fits && !rivals.is_empty() || is_out_of_reach && rivals.len() + bases.len() > 0 {
             return None;
         }
         Some(if fits && !EVERYDAY.contains(&it.name) && (self.knows_owner || self.is_rare(it)) { Medium } else { Low })
