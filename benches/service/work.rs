@@ -53,8 +53,9 @@ const PULL: Work = work(
     4,
     |n| json!({"repo": REPO, "number": NUMBER, "context_lines": 1 + n % 1000}),
 );
+/// A longer number would be the more telling word, and find nothing.
 pub const OPEN: Work =
-    work("open question", "/v1/retrieve", 40, |n| json!({"query": format!("{} q{n}", WORDS[n % 8])}));
+    work("open question", "/v1/retrieve", 40, |n| json!({"query": format!("{} q{}", WORDS[n % 8], n % 100_000)}));
 
 pub const NEW: Work =
     work("new repositories", "/v1/grep", NEW_REPOS, |n| json!({"repo": new(n % NEW_REPOS), "pattern": "x"}));
