@@ -58,7 +58,7 @@ fn router(Reloader { services, callers }: &Reloader, tracer: Option<SdkTracer>, 
     // A refusal must be cheap, and fits one packet as it is.
     let worth_compressing = DefaultPredicate::new().and(SizeAbove::new(1024));
     let max_body_mb = settings.max_body_mb;
-    // From the outside in. Each `from_fn` copies all the layers inside it for every request, so only those that wait are one.
+    // From the outside in. Each `from_fn` copies all the layers inside it for every request, so it is only for work that waits.
     let reporting = ServiceBuilder::new()
         .map_request(observe::drop_odd_request_id)
         .layer(SetRequestIdLayer::x_request_id(MakeRequestUuid))

@@ -58,11 +58,8 @@ impl Index {
     /// Those of these repositories of which it has lost a kind of thread.
     pub async fn lacking(&self, cx: &RequestContext, kinds: &[(u64, ThreadKind)]) -> Result<BTreeSet<u64>> {
         let held = HashSet::<_>::from_iter(self.engine.collections(cx).await?);
-        Ok(kinds
-            .iter()
-            .filter(|(repo, kind)| !held.contains(&collection(*repo, *kind)))
-            .map(|(repo, _)| *repo)
-            .collect())
+        let lost = kinds.iter().filter(|(repo, kind)| !held.contains(&collection(*repo, *kind)));
+        Ok(lost.map(|(repo, _)| *repo).collect())
     }
 
     /// The kind of each of these threads that is held.

@@ -156,7 +156,8 @@ async fn a_burst_is_forecast_from_how_long_slots_were_held_before_it() {
     }
     for (share, slots, secs) in [(1.0, 10, 4), (0.2, 2, 20)] {
         let _running = join_all((0..slots).map(|_| async { gate.admit(&job("burst", share)).await.unwrap() })).await;
-        let _waiting = join_all((0..40).map(|_| async { waiter(&gate, &job("burst", share)).await })).await;
+        let crowd = [(); 40].map(|()| job("burst", share));
+        let _waiting = join_all(crowd.iter().map(|cx| waiter(&gate, cx))).await;
         let wait = |key| gate.expected_wait(&job(key, share), false).time;
         assert_eq!((wait("burst"), wait("other")), (secs * SECOND, Duration::ZERO));
         sleep(SECOND).await;
