@@ -17,7 +17,7 @@ const DEFINITION: f32 = 1.0;
 /// For a name that is the whole question, and for the file of a trace's frame.
 const DECISIVE: f32 = 4.0;
 const MAX_FRAMES: usize = 8;
-/// Under what OpenSearch counts in one call.
+/// The index counts them all in one call.
 const MAX_FORMS: usize = 600;
 
 #[derive(Debug, Clone, PartialEq)]

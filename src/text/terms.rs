@@ -43,8 +43,8 @@ pub fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     std::iter::from_fn(move || {
         let start = past_ascii(text, end, false);
         let start = start + text[start..].find(is_word)?;
-        let is_run = text[start..].starts_with(is_unspaced);
-        let is_past = |next| (!is_word(next) || is_unspaced(next) != is_run) && !is_attached(next);
+        let in_unspaced = text[start..].starts_with(is_unspaced);
+        let is_past = |next| (!is_word(next) || is_unspaced(next) != in_unspaced) && !is_attached(next);
         end = past_ascii(text, start, true);
         end += text[end..].find(is_past).unwrap_or(text.len() - end);
         Some((start, &text[start..end]))

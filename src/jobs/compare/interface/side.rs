@@ -64,8 +64,9 @@ impl Side {
         };
         for path in snapshot.entries().iter().map(|entry| &entry.path).filter(|path| exports::is_index(path)) {
             if let Some((text, structure)) = source(path)?.filter(|_| snapshot.role(path) == Role::Source) {
+                let module = exports::module(path);
                 for name in exports::passed_on(path, &text, &structure) {
-                    found.exports.entry(name).or_default().insert(exports::module(path));
+                    found.exports.entry(name).or_default().insert(module.clone());
                 }
             }
         }
