@@ -21,7 +21,7 @@ use crate::upstream::Failure;
 /// Under the 10 MB that small managed clusters take.
 const MAX_BULK_BYTES: usize = 4 << 20;
 const SWEEP_TIME: Duration = Duration::from_secs(60);
-/// How long a sweep waits after each try that failed.
+/// How long a sweep waits after each try that failed, or came too soon.
 const SWEEP_PAUSES: [u64; 5] = [10, 60, 300, 1800, 0];
 
 pub struct Writing {
@@ -154,7 +154,12 @@ impl Sweep {
 
     async fn once(&self, cx: &RequestContext) -> Result<()> {
         let head = self.cluster.heads(cx, &[self.collection]).await?.remove(0);
-        let Some(head) = head.filter(|head| Some(head.version) != self.before) else { return Ok(()) };
+        // The head that beat this writer may not show in searches yet, and one whose call failed may still land.
+        if head.as_ref().map(|head| head.version) == self.before {
+            return Err(busy());
+        }
+        // The index was deleted.
+        let Some(head) = head else { return Ok(()) };
         if head.generation.is_some() {
             tokio::time::sleep(GRACE).await;
         }

@@ -1,5 +1,6 @@
 //! A fleet on a real OpenSearch, with a proxy in front of that to count its calls and to spoil them.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use axum::body::to_bytes;
@@ -25,6 +26,9 @@ struct Spoiling {
     /// How many documents with the n-grams of a file were sent, and how many calls were spoilt.
     files: usize,
     spoilt: usize,
+    /// The numbers of the heads that were sent, and whether one has been stored.
+    heads: BTreeSet<u64>,
+    is_won: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,7 +42,8 @@ enum Fault {
     FailShard,
     /// The same for a shard that is on no node, which OpenSearch does not call failed.
     LoseShard,
-    /// Every replica is told that its claim holds, and no files are stored until two have sent their two.
+    /// Every replica is told that its claim holds. When two have sent a head, the one that began first wins, and
+    /// searches do not show that at once.
     GrantClaims,
     /// Only the first fetch of documents is answered.
     StallFetches,
@@ -61,6 +66,14 @@ impl Proxy {
         eventually("calls have failed", async || self.state.lock().unwrap().spoilt >= calls).await;
     }
 
+    async fn until_turn_of(&self, head: u64) {
+        self.state.lock().unwrap().heads.insert(head);
+        let is_turn = |state: &Spoiling| state.is_won || (state.heads.len() > 1 && state.heads.first() == Some(&head));
+        while !is_turn(&self.state.lock().unwrap()) {
+            tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+        }
+    }
+
     async fn ask(&self, method: Method, path: &str) -> Value {
         harness::send(self.client.request(method, format!("{}/{}-*{path}", self.behind, self.name))).await.ok()
     }
@@ -72,7 +85,7 @@ impl Proxy {
 
 async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
     let (head, body) = request.into_parts();
-    let (path, mut body) =
+    let (mut path, mut body) =
         (head.uri.to_string(), String::from_utf8(to_bytes(body, usize::MAX).await.unwrap().into()).unwrap());
     let (fault, spoilt) = {
         let state = &mut *proxy.state.lock().unwrap();
@@ -89,12 +102,10 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
         state.spoilt += usize::from(fault.is_some());
         (fault, state.spoilt)
     };
-    let has_one_writer = || {
-        let state = proxy.state.lock().unwrap();
-        state.fault == Some(Fault::GrantClaims) && state.files == 2
-    };
-    while path.contains("_bulk") && has_one_writer() {
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    let is_contested = path.contains("/head-") && proxy.state.lock().unwrap().fault == Some(Fault::GrantClaims);
+    if is_contested {
+        proxy.until_turn_of(serde_json::from_str::<Value>(&body).unwrap()["number"].as_u64().unwrap()).await;
+        path = path.replace("refresh=true", "refresh=false");
     }
     match fault {
         Some(Fault::Status(status)) => return StatusCode::from_u16(status).unwrap().into_response(),
@@ -108,6 +119,7 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
     let passed =
         proxy.client.request(head.method, format!("{}{path}", proxy.behind)).header("content-type", "application/json");
     let mut reply = harness::send(passed.body(body)).await;
+    proxy.state.lock().unwrap().is_won |= is_contested;
     match fault {
         Some(Fault::LoseDocument { is_told: true }) => {
             reply.body = json!({"errors": true, "items": [{"index": {"status": 429, "error": {"reason": "rejected execution"}}}]});
