@@ -218,6 +218,35 @@ async fn what_users_can_no_longer_reach_is_removed_whatever_is_named_like_it() {
 }
 
 #[tokio::test]
+async fn a_types_traits_and_an_attributes_setter_are_of_the_interface() {
+    let rust = |more: &str| format!("pub struct Cart;\nstruct Till;\ntrait Own {{}}\n{more}\n");
+    let ruby = |members: &str| format!("class A\n  {members}\nend\n");
+    for (path, before, after, expected) in [
+        ("a.rs", rust("impl fmt::Display for Cart {}"), rust(""), "removed Cart.Display"),
+        ("a.rs", rust("impl<F: for<'a> Fn() -> u8> From<F> for Cart {}"), rust(""), "removed Cart.From"),
+        ("a.rs", rust("impl<T> Pay for Cart {}"), rust("impl<T: Sync> Pay for Cart {}"), "signature Cart.Pay"),
+        ("a.rs", rust("impl Own for Cart {}\nimpl Clone for Till {}\nimpl Cart {}"), rust(""), ""),
+        (
+            "a.rs",
+            rust("#[derive(\n  Clone,\n  serde::Serialize,\n)]\n/// #[derive(Eq)] {\npub enum Mode { A }"),
+            rust("#[derive(Clone)] pub enum Mode { A }"),
+            "removed Mode.Serialize",
+        ),
+        ("a.rs", rust("#[derive(Clone)]\npub struct Id;\nimpl Copy for Id {}"), rust(""), "removed Id"),
+        (
+            "a.rb",
+            ruby("attr_accessor :x,\n    :y"),
+            ruby("attr_reader :x\n  attr_writer :y"),
+            "removed A.x=, removed A.y",
+        ),
+        ("a.rb", ruby("def x\n  end\n  def x=(new)\n  end"), ruby("attr_accessor :x"), ""),
+    ] {
+        let (_github, sluice) = scene(files(&[(path, &before)]), files(&[(path, &after)])).await;
+        assert_eq!(interface(&ask(&sluice, json!({})).await).join(", "), expected, "{before}");
+    }
+}
+
+#[tokio::test]
 async fn a_module_that_is_no_longer_passed_on_whole_is_removed() {
     let tree =
         |index| files(&[("shop/__init__.py", index), ("shop/_api.py", "def get(): pass\n"), ("shop/_cart.py", CART)]);

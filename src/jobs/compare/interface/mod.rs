@@ -1,6 +1,7 @@
 //! How the public interface differs. It reads the snapshots' stored definitions, and parses nothing.
 
 mod exports;
+mod offers;
 mod side;
 mod signature;
 mod visibility;

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::exports::{self, Exports};
+use super::offers::offers;
 use super::visibility::Visibility;
 use crate::jobs::compare::trees::{Pair, Trees, go_on};
 use crate::jobs::memo::Stop;
@@ -101,8 +102,9 @@ impl Side {
             let (mut all, mut seen) = (Vec::from_iter(structure.all()), HashSet::new());
             all.sort_by_key(|it| it.name_byte);
             for definition in all.into_iter().filter(|it| visibility.is_public(it)) {
-                let (name, signature) = (full_name(&structure, definition), signature(&structure, definition, &text));
-                if seen.insert((name.clone(), signature.clone())) {
+                let own = (full_name(&structure, definition), signature(&structure, definition, &text));
+                let offered = offers(language.name(), definition, own, &text).into_iter();
+                for (name, signature) in offered.filter(|offer| seen.insert(offer.clone())) {
                     found.by_name.entry(name.clone()).or_default().push(found.public.len());
                     found.public.push(Public { file, language, name, kind: definition.kind, signature });
                 }

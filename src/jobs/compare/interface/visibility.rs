@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use regex::regex;
 
 use super::exports::{self, Exports};
+use super::offers;
 use super::side::MAX_BASES;
 use crate::syntax::{Definition, Kind, Structure};
 use crate::text::language::Language;
@@ -20,7 +21,7 @@ pub struct Visibility<'a> {
     listed: HashSet<&'a str>,
     /// For each class, by its name's byte: the lines of its `private:` and the like, and whether each opens it up.
     labels: HashMap<u32, Vec<(u32, bool)>>,
-    /// The types that a Rust file keeps to itself, whose `impl` blocks may still say `pub`.
+    /// The types and traits that a Rust file keeps to itself, whose `impl` blocks may still say `pub`.
     hidden_types: HashSet<&'a str>,
     /// What the file's public classes are built on. Users reach its members through them.
     bases: HashSet<&'a str>,
@@ -42,7 +43,8 @@ impl<'a> Visibility<'a> {
                 labels.entry(class.name_byte).or_default().push((line, words == "public"));
             }
         }
-        let is_hidden = |it: &&Definition| it.kind == Kind::Type && !lead(it, text).starts_with("pub ");
+        let is_hidden =
+            |it: &&Definition| matches!(it.kind, Kind::Type | Kind::Interface) && !lead(it, text).starts_with("pub ");
         let hidden_types = structure.definitions.iter().filter(is_hidden).map(|it| &*it.name).collect();
         let listed = exports::listed(text).collect();
         let (language, bases) = (language.name(), HashSet::new());
@@ -63,7 +65,10 @@ impl<'a> Visibility<'a> {
 
     pub fn is_public(&self, definition: &Definition) -> bool {
         let is_open = |it: &Definition| !it.kind.is_callable() && self.is_visible(it);
-        !matches!(definition.kind, Kind::Implementation | Kind::Module)
+        let is_of_open_trait =
+            || offers::implemented(self.head(definition)).is_some_and(|it| !self.hidden_types.contains(it));
+        definition.kind != Kind::Module
+            && (definition.kind != Kind::Implementation || (self.language == "Rust" && is_of_open_trait()))
             && !self.path.split('/').any(|folder| folder == "internal")
             && !self.is_in_a_value(definition)
             && self.is_visible(definition)
