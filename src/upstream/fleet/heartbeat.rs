@@ -73,9 +73,6 @@ impl Heartbeat {
 
     pub async fn beat(&mut self, link: &Link) -> RedisResult<()> {
         link.lines().retain(|_, line| line.tidy());
-        if self.presence.as_ref().is_some_and(AbortOnDropHandle::is_finished) && link.connections().is_some() {
-            self.presence = subscribe(self.address.reach().await?.0, link).await;
-        }
         let state = link.state.borrow().clone();
         let connections = match state {
             State::Joined(connections) => match self.roll_call(link, &connections, false, None).await? {
@@ -89,7 +86,7 @@ impl Heartbeat {
             State::Alone => {
                 let (client, control) = self.address.reach().await?;
                 let (content, presence) = tokio::join!(connect(client), subscribe(client, link));
-                self.presence = presence;
+                self.presence = Some(presence);
                 Connections { control, content: content? }
             }
         };
@@ -108,14 +105,16 @@ impl Heartbeat {
         let to = &to;
         others.try_for_each_concurrent(MAX_COMMANDS, |call| async move { link.try_run(to, &call).await }).await?;
 
-        let (known, began) = (link.replicas.load(Relaxed), Instant::now());
+        let (known, mut looked, mut waited) = (link.replicas.load(Relaxed), Instant::now(), Duration::ZERO);
         let (since, ..) = self.roll_call(link, to, true, None).await?.unwrap_or_default();
         let present = loop {
             let Some((_, present, reported)) = self.roll_call(link, to, false, Some(since)).await? else {
                 // It has lost its data once more.
                 return Ok(());
             };
-            if reported >= known || began.elapsed() >= MAX_WAIT_FOR_OTHERS {
+            // If this process stood still, the others may have too.
+            waited += std::mem::replace(&mut looked, Instant::now()).elapsed().min(BEAT);
+            if reported >= known || waited >= MAX_WAIT_FOR_OTHERS {
                 break present;
             }
             sleep(LOOK_AGAIN).await;

@@ -4,14 +4,19 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use futures::StreamExt;
+use redis::aio::PubSubStream;
 use redis::{Client, Script};
-use tokio::sync::broadcast::Receiver;
-use tokio::time::timeout;
+use tokio::sync::broadcast::{Receiver, Sender};
+use tokio::time::{sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::Fleet;
 use super::address::CONNECT_TIMEOUT;
 use super::link::{Link, key, millis, script};
+
+/// The waits until it subscribes again.
+const AFTER_LOSS: Duration = Duration::from_millis(250);
+const AFTER_FAILURE: Duration = Duration::from_secs(5);
 
 static LEAD: LazyLock<Script> = LazyLock::new(|| script(include_str!("lead.lua")));
 
@@ -44,22 +49,33 @@ impl Fleet {
     }
 }
 
-/// The subscription also shows that this replica is present: it outlasts a freeze of this process, but not its end. `None`
-/// if the server does not allow it. A frozen replica is then taken for a killed one.
-pub async fn subscribe(client: &Client, link: &Link) -> Option<AbortOnDropHandle<()>> {
+/// The subscription also shows that this replica is present: it outlasts a freeze of this process, but not its end. While
+/// the server does not allow it, a frozen replica is taken for a killed one.
+pub async fn subscribe(client: &Client, link: &Link) -> AbortOnDropHandle<()> {
+    let (client, news, own) = (client.clone(), link.news.clone(), link.id.to_string());
+    let mut messages = listen(&client, &own, &news).await;
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        loop {
+            while let Some(stream) = &mut messages
+                && let Some(message) = stream.next().await
+            {
+                let payload = message.get_payload::<String>().unwrap_or_default();
+                if let Some((_, text)) = payload.split_once(' ').filter(|(sender, _)| *sender != own) {
+                    let _ = news.send(Some(text.into()));
+                }
+            }
+            sleep(if messages.is_some() { AFTER_LOSS } else { AFTER_FAILURE }).await;
+            messages = listen(&client, &own, &news).await;
+        }
+    }))
+}
+
+async fn listen(client: &Client, own: &str, news: &Sender<Option<String>>) -> Option<PubSubStream> {
     let subscribing = async {
         let mut channels = client.get_async_pubsub().await.ok()?;
-        channels.subscribe(&[key(format!("replicas:{}", link.id)), key("news")]).await.ok().map(|()| channels)
+        channels.subscribe(&[key(format!("replicas:{own}")), key("news")]).await.ok().map(|()| channels)
     };
-    let mut messages = timeout(CONNECT_TIMEOUT, subscribing).await.ok()??.into_on_message();
-    let (news, own) = (link.news.clone(), link.id.to_string());
+    let messages = timeout(CONNECT_TIMEOUT, subscribing).await.ok()??.into_on_message();
     let _ = news.send(None);
-    Some(AbortOnDropHandle::new(tokio::spawn(async move {
-        while let Some(message) = messages.next().await {
-            let payload = message.get_payload::<String>().unwrap_or_default();
-            if let Some((_, text)) = payload.split_once(' ').filter(|(sender, _)| *sender != own) {
-                let _ = news.send(Some(text.into()));
-            }
-        }
-    })))
+    Some(messages)
 }

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use super::{Redis, search, until_all};
 use crate::enterprise::under_private_authority;
-use crate::harness::{Sluice, folder, settings, shop};
+use crate::harness::{Sluice, eventually, folder, settings, shop};
 
 async fn refusal(url: &str) -> String {
     let folder = TempDir::new().unwrap();
@@ -34,7 +34,11 @@ async fn the_address_of_a_sentinel_or_a_cluster_is_refused_by_name() {
 #[ignore = "needs redis-server"]
 async fn a_server_that_turns_out_to_be_a_sentinel_or_a_cluster_is_refused_by_name() {
     for (arguments, name) in [(&["--sentinel"][..], "Sentinel"), (&["--cluster-enabled", "yes"], "Cluster")] {
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port().to_string();
+        // Redis can bind over this, and no other test is given the port meanwhile.
+        let held = tokio::net::TcpSocket::new_v4().unwrap();
+        held.set_reuseaddr(true).unwrap();
+        held.bind(([127, 0, 0, 1], 0).into()).unwrap();
+        let port = held.local_addr().unwrap().port().to_string();
         let bus = if name == "Cluster" { &["--cluster-port", &port][..] } else { &[] };
         let redis = Redis::start_with(&[arguments, bus].concat()).await;
         assert!(refusal(&redis.url).await.contains(&format!("{name} is not supported")));
@@ -65,7 +69,26 @@ async fn the_gauge_says_when_redis_is_far_away() {
     let port = redis.relay(Duration::from_millis(100), |stream| ready(Ok(stream))).await;
     let far =
         [Sluice::start(&github, &redis.settings(&[("cache.redis_url", &format!("redis://127.0.0.1:{port}"))])).await];
+    eventually("it has joined", async || redis.ask::<usize>(&["ZCARD", "sluice:1:replicas"]).await == 1).await;
+    let errors = far[0].metric("sluice_fleet_errors").await;
     until_all(&far, "sluice_fleet_degraded", 1.0).await;
     far[0].post("/v1/retrieve", search("issues", "word", 1)).await.ok();
-    assert_eq!([far[0].metric("sluice_fleet_degraded").await, far[0].metric("sluice_fleet_errors").await], [1.0, 0.0]);
+    assert_eq!(
+        [far[0].metric("sluice_fleet_degraded").await, far[0].metric("sluice_fleet_errors").await],
+        [1.0, errors]
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn a_subscription_that_fails_or_is_lost_is_made_again() {
+    let (github, redis) = (shop().await, Redis::start().await);
+    redis.ask::<()>(&["ACL", "SETUSER", "default", "resetchannels"]).await;
+    let replica = [Sluice::start(&github, &redis.settings(&[])).await];
+    until_all(&replica, "sluice_fleet_degraded", 0.0).await;
+    for order in [&["ACL", "SETUSER", "default", "allchannels"], &["CLIENT", "KILL", "TYPE", "pubsub"]] {
+        redis.ask::<()>(order).await;
+        let listeners = async || redis.ask::<(String, usize)>(&["PUBSUB", "NUMSUB", "sluice:1:news"]).await.1;
+        eventually("it listens", async || listeners().await == 1).await;
+    }
 }
