@@ -228,7 +228,9 @@ impl Loader {
         let evictable = self.store.sweep(keep, 0).map_or(0, |()| self.store.evictable_bytes(keep));
         let free = self.store.disk.free_bytes();
         let is_worth_it = (evictable > 0 || free > before) && free + evictable >= least;
-        if is_worth_it && self.store.sweep(keep, wanted.saturating_sub(free.saturating_sub(before))).is_ok() {
+        // One goes in any case: what others free meanwhile is no room under a quota.
+        let to_free = wanted.saturating_sub(free.saturating_sub(before)).max(1);
+        if is_worth_it && self.store.sweep(keep, to_free).is_ok() {
             self.tidy();
         }
         is_worth_it

@@ -27,7 +27,7 @@ pub use headers::{Headers, secret_header};
 pub use merge::Merger;
 pub use pause::Pause;
 pub use pool::{Exchange, Pool, Service, retry_after};
-pub use quota::{Allowance, Budget, Quota};
+pub use quota::{Allowance, Budget, Quota, Reservation};
 pub use rate::{Charge, Rate};
 pub use retry::{Attempt, Failure};
 pub use status::{MAX_INLINE_BYTES, Refusal, body, compute, quote, read_bytes, read_json, unreadable};

@@ -55,6 +55,11 @@ impl Quota {
         Allowance { spent: spent.unwrap_or_default(), most: (limit as f64 * grant.share) as u64, ends_in }
     }
 
+    /// The lowest count that replies have given in this window.
+    pub fn remaining(&self) -> u64 {
+        self.books.counts().now().remaining
+    }
+
     /// From 0 to 1, as far as this replica knows, and without what the calls on their way will take.
     pub fn part_left(&self) -> f64 {
         let counts = self.books.counts();

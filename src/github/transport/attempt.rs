@@ -16,7 +16,9 @@ use crate::config::Secret;
 use crate::github::repository::Visibility;
 use crate::report::{Code, Error, Result};
 use crate::runtime::{Cpu, RequestContext};
-use crate::upstream::{Attempt, Cached, Failure, Pause, Reading, Service, Upstream, compute, secret_header};
+use crate::upstream::{
+    Attempt, Cached, Failure, Pause, Reading, Reservation, Service, Upstream, compute, secret_header,
+};
 
 const MAX_REPLY_BYTES: usize = 64 << 20;
 /// GitHub stops a GraphQL query after ten seconds, and charges extra for it.
@@ -83,8 +85,7 @@ impl Call {
             *sent = Some(Instant::now());
             let exchange = slot.send(self.build(url, token.as_ref())?).await;
             let reply = exchange.as_ref().ok();
-            let charged = reply.is_some_and(|reply| reply.status() != StatusCode::NOT_MODIFIED);
-            reservation.settle(charged, reply.and_then(|reply| self.reading(reply.status(), reply.headers())));
+            self.settle(reservation, reply.map(|reply| (reply.status(), reply.headers())));
             let exchange = exchange?;
             let (status, headers) = (exchange.status(), exchange.headers().clone());
             return Ok(Received { status, headers, body: exchange.bytes(MAX_REPLY_BYTES).await?, token });
@@ -117,14 +118,16 @@ impl Call {
         Ok(request.header(header::ACCEPT, self.request.accept).header(API_VERSION.0, API_VERSION.1))
     }
 
-    fn reading(&self, status: StatusCode, headers: &HeaderMap) -> Option<Reading> {
+    fn settle(&self, reservation: Reservation, reply: Option<(StatusCode, &HeaderMap)>) {
+        let Some((status, headers)) = reply else { return reservation.settle(false, None) };
         // A refused token is answered with the anonymous quota.
         let reading = quota_reading(headers).filter(|_| status != StatusCode::UNAUTHORIZED);
-        if let Some(reading) = reading.filter(|_| self.identity.is_the_services) {
-            let gauge = &self.common.upstream.metrics.github_quota_remaining;
-            gauge.with_label_values(&[self.request.bucket.name()]).set(reading.remaining as i64);
+        let unmetered = status.is_success().then_some(Reading::UNMETERED);
+        reservation.settle(status != StatusCode::NOT_MODIFIED, reading.or(unmetered));
+        if reading.is_some() && self.identity.is_the_services {
+            let (gauge, bucket) = (&self.common.upstream.metrics.github_quota_remaining, self.request.bucket);
+            gauge.with_label_values(&[bucket.name()]).set(self.identity.quota(bucket).remaining() as i64);
         }
-        reading.or(status.is_success().then_some(Reading::UNMETERED))
     }
 
     async fn interpret(&self, url: &Url, Received { status, headers, body, token }: Received) -> Attempt<Reply> {
