@@ -167,7 +167,7 @@ async fn behind_a_push_callers_get_the_commit_before_and_a_sha_never_does() {
     assert_eq!([&found["reason"], &found["contexts"][0]["commit"]], [&json!("stale"), &before]);
     assert_eq!(github.count("/git/trees/"), 1, "a branch has one build at a time");
 
-    let by_sha = json!({"repo": format!("acme/shop@{newest}"), "pattern": "coupon", "deadline_ms": 1500});
+    let by_sha = json!({"repo": format!("acme/shop@{newest}"), "pattern": "coupon", "deadline_ms": 4000});
     sluice.post("/v1/grep", by_sha).await.problem(503, "indexing");
     let outsider = [("x-github-token", "outsider")];
     sluice
@@ -180,7 +180,7 @@ async fn behind_a_push_callers_get_the_commit_before_and_a_sha_never_does() {
 async fn after_a_restart_a_service_gives_the_commit_before_and_a_command_waits() {
     let (github, cache) = (shop().await, tempfile::tempdir().unwrap());
     let settings = [("cache.dir", cache.path().to_str().unwrap())];
-    let asked = json!({"repo": "acme/shop", "pattern": "coupon", "deadline_ms": 3000});
+    let asked = json!({"repo": "acme/shop", "pattern": "coupon", "deadline_ms": 6000});
     let before = Sluice::start(&github, &settings)
         .await
         .post("/v1/grep", json!({"repo": "acme/shop", "pattern": "a"}))

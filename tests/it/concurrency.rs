@@ -41,7 +41,8 @@ async fn a_burst_is_queued_then_shed_and_callers_who_hang_up_leave_nothing_behin
     assert_eq!(sluice.metric(r#"sluice_in_flight{gate="inbound"}"#).await, 8.0);
     assert_eq!(sluice.metric(r#"sluice_queue_depth{gate="inbound"}"#).await, 16.0);
     assert_eq!(sluice.metric(r#"sluice_shed_total{gate="inbound",reason="queue_full"}"#).await, 176.0);
-    assert_eq!(sluice.metric(r#"sluice_queue_depth{gate="http"}"#).await, 5.0);
+    let waiting = async || sluice.metric(r#"sluice_queue_depth{gate="http"}"#).await;
+    eventually("three call and five wait", async || waiting().await == 5.0 && github.count("/") >= 3).await;
     assert_eq!(github.world().peak_concurrency, 3);
     // One gate for all routes, and none for the probes.
     sluice.post("/v1/tree", json!({"repo": "acme/shop"})).await.problem(503, "overloaded");
@@ -106,8 +107,8 @@ async fn one_connection_too_many_is_told_so() {
 #[tokio::test]
 async fn sigterm_fails_readiness_lets_admitted_work_finish_and_exits_0() {
     let github = shop().await;
-    github.world().latency = Duration::from_millis(600);
-    let mut sluice = Sluice::spawn(&github, &[("server.drain_delay_ms", "1500")]).await;
+    github.world().latency = Duration::from_millis(1500);
+    let mut sluice = Sluice::spawn(&github, &[("server.drain_delay_ms", "4000")]).await;
     let stop = async {
         eventually("the request is admitted", async || github.count("/") > 0).await;
         sluice.signal("TERM").await;

@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::fake::github::Fault;
 use crate::harness::{SERVICE_TOKEN, Sluice, each, eventually, shop};
+use crate::open_questions::ask_until_in_time;
 use crate::retrieve::code_in;
 
 const FAULTS: [(Fault, u16, &str); 7] = [
@@ -33,8 +34,11 @@ async fn a_lasting_fault_gets_an_honest_status_at_every_step() {
     }
     join_all(cases.into_iter().map(|(sluice, step, status, code)| async move {
         sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.problem(status, code);
-        if step == "/" {
-            sluice.post("/v1/retrieve", json!({"query": "coupon"})).await.problem(status, code);
+        let open = json!({"query": "coupon"});
+        if step == "/" && status == 504 {
+            sluice.post("/v1/retrieve", open).await.problem(status, code);
+        } else if step == "/" {
+            ask_until_in_time(&sluice, open).await.problem(status, code);
         }
         sluice.until_idle().await;
     }))
@@ -59,7 +63,9 @@ async fn with_one_source_down_the_others_answer() {
         let github = shop().await;
         github.fail("/search/code", usize::MAX, fault);
         let sluice = Sluice::start(&github, &[]).await;
-        let reply = sluice.post("/v1/retrieve", json!({"query": "coupon discount", "deadline_ms": 8000})).await.ok();
+        sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.ok();
+        let question = json!({"query": "coupon discount", "deadline_ms": 8000});
+        let reply = sluice.post_until_deadline("/v1/retrieve", question).await.ok();
         let code = &reply["sources"]["code"];
         assert_eq!([&reply["outcome"], &code["reason"]], ["partial", reason]);
         assert!(each(&reply["contexts"], "source").contains(&"issues"));

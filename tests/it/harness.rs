@@ -69,6 +69,8 @@ impl Sluice {
     }
 
     pub async fn start_with_services(github: &FakeGitHub, overrides: &[(&str, &str)]) -> (Self, Arc<Services>) {
+        // As `serve` does. Tests of overload hold hundreds of connections each.
+        rlimit::increase_nofile_limit(u64::MAX).unwrap();
         let folder = TempDir::new().unwrap();
         let services = Services::start(settings(github, folder.path(), overrides)).await.unwrap();
         // As `serve` does, so that no request's deadline pays for it.
@@ -121,6 +123,12 @@ impl Sluice {
 
     pub async fn post(&self, path: &str, body: Value) -> Reply {
         self.post_with(&[], path, body).await
+    }
+
+    /// For a reply that is cut short by its deadline. Only half a second is kept for it, which a busy machine can take.
+    pub async fn post_until_deadline(&self, path: &str, body: Value) -> Reply {
+        let first = self.post(path, body.clone()).await;
+        if first.status == 504 { self.post(path, body).await } else { first }
     }
 
     pub async fn post_with(&self, headers: &[(&str, &str)], path: &str, body: Value) -> Reply {

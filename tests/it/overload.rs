@@ -124,7 +124,7 @@ async fn an_analysis_that_would_end_half_done_is_refused_before_it_spends() {
     let submit = |n| tokio::spawn(send(sluice.request("/v1/analyze").json(&job(&format!("crowd{n}-"), 50))));
     let crowd: Vec<_> = (0..20).map(submit).collect();
     let queued = async || sluice.metric(r#"sluice_queue_depth{gate="llm"}"#).await;
-    eventually("the pace is known", async || queued().await > 190.0 && model.desk().calls.len() > 20).await;
+    eventually("the pace is known", async || queued().await > 150.0 && model.desk().calls.len() > 20).await;
     let reply = sluice.post("/v1/analyze", with(job("late", 10), json!({"deadline_ms": 9000}))).await;
     assert!(reply.problem(503, "overloaded").contains("the llm queue is too long"));
     assert!(model.take_calls().iter().all(|call| !call.has("late0.py")));

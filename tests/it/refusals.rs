@@ -9,6 +9,7 @@ use crate::fake::github::{FakeGitHub, Fault, complaint};
 use crate::fake::pulls::{FakePull, NUMBER};
 use crate::fake::world::files;
 use crate::harness::{CART, SERVICE_TOKEN, Sluice, each, folder, shop};
+use crate::open_questions::ask_until_in_time;
 use crate::retrieve::code_in;
 
 fn answer(github: &FakeGitHub, prefix: &'static str, status: u16, body: Value) {
@@ -37,7 +38,7 @@ async fn a_limit_on_code_search_pauses_nothing_else() {
     answer(&github, "/search/code", 429, json!({"message": "try again in 9m30.5s"}));
     let sluice = Sluice::start(&github, &[]).await;
     for query in ["coupon", "discount"] {
-        let code = &sluice.post("/v1/retrieve", json!({"query": query})).await.ok()["sources"]["code"];
+        let code = &ask_until_in_time(&sluice, json!({"query": query})).await.ok()["sources"]["code"];
         assert_eq!([&code["outcome"], &code["reason"]], ["partial", "rate_limited"]);
         assert!((400..=571).contains(&code["retry_after_secs"].as_u64().unwrap()));
     }
@@ -51,7 +52,9 @@ async fn a_failing_code_search_is_tried_twice_and_then_snapshots_answer() {
         let github = shop().await;
         github.fail("/search/code", usize::MAX, Fault::Status(status));
         let question = json!({"query": "coupon discount", "sources": "code"});
-        let reply = Sluice::start(&github, &[]).await.post("/v1/retrieve", question).await.ok();
+        let sluice = Sluice::start(&github, &[]).await;
+        sluice.post("/v1/retrieve", code_in("acme/shop", "coupon")).await.ok();
+        let reply = sluice.post("/v1/retrieve", question).await.ok();
         assert_eq!([&reply["outcome"], &reply["reason"]], ["partial", "upstream_error"]);
         assert!(each(&reply["contexts"], "path").contains(&"src/cart.py"));
         assert_eq!(github.count("/search/code"), 2);

@@ -77,7 +77,7 @@ async fn every_spelling_of_a_repository_shares_one_cache_entry() {
 async fn a_push_is_seen_and_a_missing_tag_is_an_error() {
     let github = FakeGitHub::start().await;
     let old = github.push("acme/shop", &[("a.py", "def old_fn():\n    pass\n")]);
-    let sluice = Sluice::start(&github, &[("github.freshness_secs", "0")]).await;
+    let sluice = Sluice::start(&github, &[("github.freshness_secs", "0"), ("github.max_stale_secs", "0")]).await;
     let ask = async |repo: &str| sluice.post("/v1/retrieve", code_in(repo, "old_fn new_fn")).await;
     assert_eq!(ask("acme/shop@main").await.ok()["contexts"][0]["commit"], old);
 

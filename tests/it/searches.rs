@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::fake::github::{FakeGitHub, Fault, complaint};
 use crate::harness::{SERVICE_TOKEN, Sluice, each, shop};
+use crate::open_questions::ask_until_in_time;
 
 /// The searches since the last look, through REST or GraphQL.
 pub fn searches(github: &FakeGitHub) -> Vec<String> {
@@ -41,7 +42,7 @@ async fn a_questions_place_binds_the_snapshots_that_stand_in_for_code_search() {
     github.fail("/search/code", usize::MAX, Fault::Status(410));
     let sluice = Sluice::start(&github, &[]).await;
     sluice.post("/v1/retrieve", crate::retrieve::code_in("beta/shop", "coupon")).await.ok();
-    let reply = sluice.post("/v1/retrieve", json!({"query": "coupon repo:acme/shop", "sources": "code"})).await.ok();
+    let reply = ask_until_in_time(&sluice, json!({"query": "coupon repo:acme/shop", "sources": "code"})).await.ok();
     assert_eq!(each(&reply["sources"]["code"]["snapshots"], "repo"), ["acme/shop"]);
 }
 

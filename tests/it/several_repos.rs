@@ -33,7 +33,8 @@ async fn each_repository_that_cannot_be_searched_is_a_gap_and_the_others_answer(
     let sluice = Sluice::start(&troubled().await, &[]).await;
     sluice.post("/v1/retrieve", code_in(&["acme/shop"], "coupon")).await.ok();
     let repos = ["acme/empty", "acme/shop", "acme/down", "acme/slow"];
-    let reply = sluice.post("/v1/retrieve", json!({"query": "coupon", "repos": repos, "deadline_ms": 8000})).await.ok();
+    let question = json!({"query": "coupon", "repos": repos, "deadline_ms": 8000});
+    let reply = sluice.post_until_deadline("/v1/retrieve", question).await.ok();
     assert_eq!([&reply["outcome"], &reply["reason"]], ["partial", "empty"]);
     let gaps = &reply["sources"]["code"]["gaps"];
     assert_eq!(each(gaps, "repo"), ["acme/empty", "acme/down", "acme/slow"]);

@@ -80,7 +80,7 @@ async fn leases_of_the_last_release_count_and_get_their_turn() {
     let replicas = redis.replicas(&shop().await, &model.settings(&[KEYS, ("llm.max_concurrent", "2")])).await;
     let join = async |id| {
         let (secs, micros): (u64, u64) = redis.ask(&["TIME"]).await;
-        let now = secs * 1000 + micros / 1000;
+        let now = secs * 1000 + micros / 1000 + 1;
         redis.ask::<()>(&["ZADD", "sluice:1:line:llm", &now.to_string(), id]).await;
         redis.ask::<()>(&["ZADD", "sluice:1:leases:llm", &(now + 600_000).to_string(), id]).await;
     };

@@ -120,7 +120,7 @@ async fn check_names_what_is_wrong_with_a_model() {
 #[ignore = "downloads the default model, from HF_ENDPOINT if that is set"]
 async fn the_default_model_agrees_with_its_reference() {
     let hub = std::env::var("HF_ENDPOINT").unwrap_or_default();
-    let settings = [("embed.provider", "local"), ("HF_ENDPOINT", &hub)];
+    let settings = [("embed.provider", "local"), ("HF_ENDPOINT", &hub), ("http.timeout_ms", "300000")];
     let (sluice, services) = Sluice::start_with_services(&shop().await, &settings).await;
     let embedder = services.vectors.as_ref().unwrap().embedder();
     embedder.ready().await.unwrap();

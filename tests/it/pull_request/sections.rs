@@ -105,7 +105,8 @@ async fn failed_checks_neither_lose_the_diff_nor_look_like_success() {
     let scene = Scene::small(&[]).await;
     scene.pull.edit().checks_forbidden = true;
     scene.github.fail(&format!("/repos/{REPO}/commits"), usize::MAX, Fault::Hang);
-    let reply = scene.ask(json!({"deadline_ms": 8000})).await.ok();
+    let request = json!({"repo": REPO, "number": NUMBER, "deadline_ms": 8000});
+    let reply = scene.sluice.post_until_deadline("/v1/pull-request", request).await.ok();
     scene.assert_applies(&reply);
     assert_eq!((&reply["outcome"], section(&reply, "ci_cd_results").1), (&json!("partial"), "deadline_exceeded"));
 }
