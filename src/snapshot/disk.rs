@@ -38,7 +38,7 @@ pub struct Disk {
 pub struct Draft {
     folder: PathBuf,
     dropped: Arc<Mutex<Vec<PathBuf>>>,
-    _lock: File,
+    lock: File,
 }
 
 impl Draft {
@@ -53,6 +53,8 @@ impl Draft {
 
 impl Drop for Draft {
     fn drop(&mut self) {
+        // Closing it would leave the lock with a child process that is just being started.
+        let _ = self.lock.unlock();
         locked(&self.dropped).push(std::mem::take(&mut self.folder));
     }
 }
@@ -82,7 +84,7 @@ impl Disk {
         fs::create_dir(&folder)?;
         let lock = File::create_new(folder.join(LOCK))?;
         lock.lock()?;
-        Ok(Draft { folder, dropped: self.dropped_drafts.clone(), _lock: lock })
+        Ok(Draft { folder, dropped: self.dropped_drafts.clone(), lock })
     }
 
     pub fn clear_dropped_drafts(&self) {

@@ -48,11 +48,19 @@ pub struct Schedule {
     pub running: HashMap<tokio::task::Id, Task>,
     paused_until: [Instant; 2],
     max_first: usize,
+    /// When a repository last gave up its room.
+    freed_at: Option<Instant>,
 }
 
 impl Schedule {
     pub fn new(max_first: usize) -> Self {
-        Self { tried: HashMap::new(), running: HashMap::new(), paused_until: [Instant::now(); 2], max_first }
+        Self {
+            tried: HashMap::new(),
+            running: HashMap::new(),
+            paused_until: [Instant::now(); 2],
+            max_first,
+            freed_at: None,
+        }
     }
 
     pub fn is_first_try(&self, repo: &WatchedRepo) -> bool {
@@ -62,6 +70,7 @@ impl Schedule {
     /// For a repository of which nothing is left. Its room may let another in.
     pub fn forget(&mut self, id: u64, table: &Table) {
         self.tried.remove(&id);
+        self.freed_at = Some(Instant::now());
         for repo in table.all().filter(|repo| repo.failure.as_ref().is_some_and(lacks_room)) {
             self.tried.entry(repo.id).and_modify(|tried| tried.retry_at = Some(tried.not_before));
         }
@@ -111,6 +120,7 @@ impl Schedule {
             // Somebody else is at work on it.
             Err(error) if error.code == Code::Indexing && error.retry_after.is_some() => (0, error.retry_after),
             Err(error) if is_passing(error) => (earlier + 1, Some(doubled.min(MAX_OUTAGE_WAIT).max(wasted))),
+            Err(error) if lacks_room(error) && self.freed_at >= Some(*began) => (earlier, Some(Duration::ZERO)),
             // Only a push mends these, or room on the disk.
             Err(error) if error.is_empty || error.code == Code::TooLarge => (earlier + 1, None),
             Err(error) => (earlier + 1, Some(error.retry_after.unwrap_or(10 * doubled).min(MAX_WAIT))),

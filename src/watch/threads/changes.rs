@@ -77,7 +77,10 @@ impl Threads {
         let heard_at = self.changes.names_threads_of(id).then(std::time::Instant::now);
         self.watched.note_threads(id, |threads| {
             for (progress, result) in threads.iter_mut().zip(&results) {
-                progress.heard_at = heard_at;
+                // A task that names none may end while another reads what an event named.
+                if !task.numbers.is_empty() {
+                    progress.heard_at = heard_at;
+                }
                 match result {
                     Ok(()) if task.is_general => progress.change_failure = None,
                     Ok(()) => {}
