@@ -7,7 +7,7 @@ use serde_json::json;
 use sluice::internal::Services;
 use tempfile::TempDir;
 
-use super::{Engine, acme, grep, until_searched};
+use super::{Engine, NEEDS, acme, grep, until_searched};
 use crate::fake::github::FakeGitHub;
 use crate::harness::{self, Sluice, eventually};
 use crate::snapshots::cx;
@@ -85,19 +85,22 @@ async fn two_processes_can_share_a_cache() {
 
 #[tokio::test]
 async fn it_counts_against_the_limit_on_the_disk() {
-    let (github, cache, mut random) = (FakeGitHub::start().await, TempDir::new().unwrap(), fastrand::Rng::with_seed(1));
-    // Random letters have every n-gram, so their index is larger than their snapshot.
-    for number in 0..24 {
-        let text: String = (0..20_000).map(|at| if at % 60 == 59 { '\n' } else { random.alphanumeric() }).collect();
-        github.push(&format!("acme/r{number}"), &[("a.txt", text)]);
+    let (github, mut random) = (acme().await, fastrand::Rng::with_seed(1));
+    let sluice = Engine::Embedded.start(&github, &[("cache.max_disk_mb", "1")]).await;
+    until_written(&sluice, 3).await;
+    // Threads are in the index alone, and random letters take more there than their own size.
+    github.push("acme/talk", &[("a.txt", "a\n")]);
+    for _ in 0..25 {
+        let text: String = (0..40_000).map(|at| if at % 12 == 0 { ' ' } else { random.alphanumeric() }).collect();
+        github.edit("acme/talk", |repo| repo.open_issue("Noise", Some(&text), &[]));
     }
-    let settings = [("cache.dir", cache.path().to_str().unwrap()), ("cache.max_disk_mb", "2")];
-    let sluice = Engine::Embedded.start(&github, &settings).await;
-    until_written(&sluice, 24).await;
-    let repos = sluice.get("/v1/repos").await.text;
-    assert!(repos.contains("\"ready\"") && repos.contains("is full; raise `cache.max_disk_mb`"), "{repos}");
-    // The writes that were under way when it filled come on top.
-    eventually("its merges end", async || files(cache.path()).map(|(_, bytes)| bytes).sum::<u64>() < 3 << 20).await;
+    until_written(&sluice, 4).await;
+    github.push("acme/late", &[("requirements.txt", NEEDS)]);
+    until_written(&sluice, 5).await;
+    let repos = sluice.get("/v1/repos").await.ok();
+    let late = repos["repos"].as_array().unwrap().iter().find(|it| it["repo"] == "acme/late").unwrap();
+    assert!(late["state"] == "failed" && late.to_string().contains("is full; raise `cache.max_disk_mb`"), "{repos}");
+    assert_eq!(grep(&sluice, "pydantic").await.len(), 2);
 }
 
 #[tokio::test]

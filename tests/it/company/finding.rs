@@ -162,6 +162,8 @@ async fn a_name_is_followed_across_repositories(engine: Engine) {
 async fn the_other_ways_in_take_patterns(engine: Engine) {
     let github = acme().await;
     let sluice = engine.indexed(&github, 3).await;
+    // Dify leaves only seconds, and OpenSearch's first search is slow.
+    ask(&sluice, "coupon discount").await;
     for id in ["acme/*", "acme/{web,shop}, acme/b*"] {
         let dify = sluice.post("/dify/retrieval", json!({"knowledge_id": id, "query": "coupon discount"})).await.ok();
         assert_eq!(dify["records"][0]["metadata"]["repo"], "acme/shop");

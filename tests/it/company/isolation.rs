@@ -45,10 +45,10 @@ async fn hidden_repositories_change_nothing(engine: Engine) {
     until_searched(&alone, &INSIDER, 3).await;
     until_searched(&among, &INSIDER, 3 + HIDDEN).await;
     for sluice in [&alone, &among] {
-        let question = json!({"repos": ["acme/*"], "query": meaning::PLAIN, "sources": ["code"]});
+        let question = json!({"repos": ["acme/*"], "query": meaning::PLAIN, "sources": ["code", "issues"]});
         let is_whole =
             async || sluice.post_with(&INSIDER, "/v1/retrieve", question.clone()).await.body["outcome"] == "ok";
-        eventually("all is embedded", is_whole).await;
+        eventually("all is embedded, and the threads are read", is_whole).await;
     }
 
     let outsider = ("authorization", "Bearer key-of-an-outsider");

@@ -102,7 +102,8 @@ async fn forward(State(proxy): State<Proxy>, request: Request) -> Response {
         state.spoilt += usize::from(fault.is_some());
         (fault, state.spoilt)
     };
-    let is_contested = path.contains("/head-") && proxy.state.lock().unwrap().fault == Some(Fault::GrantClaims);
+    // The head of the code of `acme/web`.
+    let is_contested = path.contains("/head-3-0?") && proxy.state.lock().unwrap().fault == Some(Fault::GrantClaims);
     if is_contested {
         proxy.until_turn_of(serde_json::from_str::<Value>(&body).unwrap()["number"].as_u64().unwrap()).await;
         path = path.replace("refresh=true", "refresh=false");
