@@ -3,6 +3,7 @@
 mod budget;
 mod macros;
 pub mod markup;
+mod scanners;
 mod watchdog;
 
 use std::borrow::Cow;
@@ -36,12 +37,12 @@ pub fn parse_until(path: &str, text: &str, stop: &dyn Fn() -> bool) -> Option<Tr
         _ if grammar.is_in_markup => without(text, markup::outside_scripts(text), ' '),
         _ if grammar.is_c() => without(text, macros::find(text), ' '),
         _ if grammar.name == "Kotlin" => without(text, ends_of_short_bodies(text), ';'),
-        _ if grammar.name == "Shell" => without(text, wide_characters_in_ranges(text), '_'),
         _ => text.into(),
     };
+    let text = scanners::made_safe(grammar.name, &text)?;
     PARSER.with_borrow_mut(|parser| {
         parser.set_language(&grammar.language).ok()?;
-        let tree = within_budget(parser, &text, stop);
+        let tree = within_budget(parser, &text, grammar.name == "Kotlin", stop);
         // A parse that was given up would keep its memory, to be resumed.
         parser.set_logger(None);
         parser.reset();
@@ -65,19 +66,16 @@ fn ends_of_short_bodies(text: &str) -> Vec<Range<usize>> {
     short_body.find_iter(text).map(|body| body.end() - " }".len()..body.end() - 1).collect()
 }
 
-/// Bash's scanner asks C's `isdigit` about what may continue `{1..9}`. Past a byte, that reads outside its table and can
-/// end the process.
-fn wide_characters_in_ranges(text: &str) -> Vec<Range<usize>> {
-    let ranges = regex!(r"\{[0-9.]*([^\x00-\xFF])").captures_iter(text);
-    ranges.filter_map(|found| Some(found.get(1)?.range())).collect()
-}
-
-fn within_budget(parser: &mut Parser, text: &str, stop: &dyn Fn() -> bool) -> Option<Tree> {
+fn within_budget(parser: &mut Parser, text: &str, needs_line_end: bool, stop: &dyn Fn() -> bool) -> Option<Tree> {
     let (budget, mut watchdog) = (Budget::new(text), Watchdog::new(text.len()));
+    let mut cut_at = None;
     let mut read = |at: usize, _| {
         budget.count_piece();
-        let piece = text.as_bytes().get(at..text.ceil_char_boundary(at + PIECE_BYTES));
-        piece.filter(|_| !budget.is_spent()).unwrap_or_default()
+        if budget.is_spent() {
+            // The text is cut short, and a scanner may look for its line's end for ever.
+            return if needs_line_end && cut_at.replace(at + 1) != Some(at) { &b"\n"[..] } else { &[] };
+        }
+        text.as_bytes().get(at..text.ceil_char_boundary(at + PIECE_BYTES)).unwrap_or_default()
     };
     // Parses on for so many reports. It breaks with the result, or pauses.
     let mut advance = |parser: &mut Parser, mut reports: usize| {
