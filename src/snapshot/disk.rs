@@ -14,7 +14,7 @@ use crate::config::Settings;
 use crate::report::Error;
 
 /// Raise it with any change to the files' format, or to how text is masked, chunked or turned into terms.
-pub const FORMAT: u32 = 8;
+pub const FORMAT: u32 = 9;
 const ROOT: &str = "snapshots-v";
 pub const LABEL: &str = "label.json";
 const DRAFT: &str = "draft-";

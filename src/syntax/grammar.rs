@@ -116,7 +116,8 @@ const PARTS: [(Part, &str); 8] = [
         Part::Wrapper,
         "decorated_definition export_statement template_declaration lexical_declaration variable_declaration \
          expression_statement type_declaration const_declaration var_declaration ambient_declaration field_declaration \
-         member_declaration top_level_variable_declaration static_final_declaration_list declaration_command",
+         member_declaration top_level_variable_declaration static_final_declaration_list initialized_identifier_list \
+         declaration_command",
     ),
     (
         Part::Closure,

@@ -27,6 +27,7 @@ pub fn definition(node: Node, kind: Kind, place: Place, grammar: &Grammar, text:
     match grammar.name {
         "Elixir" => return elixir(node, text),
         "HCL" => return terraform(node, text).filter(|_| place != Place::Function),
+        "Swift" if node.kind() == "enum_entry" => return members(node, grammar, text).into_iter().next(),
         _ => {}
     }
     let refined = match kind {
@@ -40,11 +41,23 @@ pub fn definition(node: Node, kind: Kind, place: Place, grammar: &Grammar, text:
     let head = node.start_byte()..body_of(node, refined).filter(|at| *at >= name.end).unwrap_or(whole);
     let receiver = receiver_of(node, grammar, Use::at(text, name.clone()));
     let is_declaration = kind == Kind::Field || refined == Kind::Field || node.kind() == "method_elem";
-    Some(Found { bytes: node.byte_range(), receiver, is_declaration, ..Found::new(name, refined, head) })
+    let end = if grammar.name == "Scala" { end_of_code(node, grammar) } else { node.end_byte() };
+    Some(Found { bytes: node.start_byte()..end, receiver, is_declaration, ..Found::new(name, refined, head) })
 }
 
-/// The members that have no node of their own: TypeScript's `enum { A }`, the `B` of Go's `A, B int`, and what Ruby's
-/// `attr_reader :a` makes.
+/// Scala's indented body takes in the comments and the space in front of the next definition.
+fn end_of_code(mut node: Node, grammar: &Grammar) -> usize {
+    let is_code = |it: &Node| !it.kind().ends_with("comment") && !it.byte_range().is_empty();
+    while grammar.part(node) != Part::Prose
+        && let Some(last) = node.children(&mut node.walk()).filter(is_code).last()
+    {
+        node = last;
+    }
+    node.end_byte()
+}
+
+/// The members that have no node of their own: TypeScript's `enum { A }`, the `B` of Go's `A, B int`, those of
+/// Swift's `case a, b`, and what Ruby's `attr_reader :a` makes.
 pub fn members(node: Node, grammar: &Grammar, text: &str) -> Vec<Found> {
     let field = |name| node.child_by_field_name(name);
     let inside = |name, kind| field(name).into_iter().flat_map(children).filter(move |it| it.kind() == kind);
@@ -59,6 +72,13 @@ pub fn members(node: Node, grammar: &Grammar, text: &str) -> Vec<Found> {
             let names =
                 Vec::from_iter(node.children_by_field_name("name", &mut node.walk()).filter(Node::is_named).skip(1));
             names.iter().map(|it| found(it.byte_range(), kind, it.start_byte()..end.unwrap_or(it.end_byte()))).collect()
+        }
+        ("Swift", "enum_entry") => {
+            let end = |name: Node| {
+                name.next_named_sibling().filter(|it| it.kind() == "enum_type_parameters").unwrap_or(name).end_byte()
+            };
+            let names = children(node).filter(|it| it.kind() == "simple_identifier");
+            names.map(|it| found(it.byte_range(), Kind::Field, it.start_byte()..end(it))).collect()
         }
         ("Ruby", "call") if field("method").is_some_and(|it| source(it, text).starts_with("attr_")) => {
             let symbols = inside("arguments", "simple_symbol");
@@ -147,8 +167,9 @@ fn declarator_in(node: Node) -> Option<Node> {
 fn name_of(mut node: Node) -> Option<Node> {
     const FIELDS: [&str; 9] =
         ["name", "declarator", "property", "left", "key", "signature", "operator", "bound_identifier", "pattern"];
-    const NAMES: [&str; 8] = [
+    const NAMES: [&str; 9] = [
         "identifier",
+        "simple_identifier",
         "type_identifier",
         "name",
         "variable_declaration",
@@ -188,11 +209,12 @@ fn name_of(mut node: Node) -> Option<Node> {
 fn body_of(node: Node, kind: Kind) -> Option<usize> {
     let holder = ["value", "right"].into_iter().find_map(|field| node.child_by_field_name(field));
     let holder = holder.filter(|_| kind.is_callable() || kind == Kind::Class).unwrap_or(node);
-    let is_body =
-        |it: &Node| it.kind().ends_with("_body") || matches!(it.kind(), "computed_property" | "accessor_list");
-    let body = holder.child_by_field_name("body").or_else(|| children(holder).find(is_body))?;
-    let initializers = child(holder, &["field_initializer_list"]);
-    Some(initializers.unwrap_or(body).start_byte())
+    let is_body = |it: &Node| {
+        it.kind().ends_with("_body") || matches!(it.kind(), "computed_property" | "accessor_list" | "getter" | "setter")
+    };
+    let body = || holder.child_by_field_name("body").or_else(|| children(holder).find(is_body));
+    let signature = holder.child_by_field_name("signature").unwrap_or(holder);
+    Some(child(signature, &["field_initializer_list", "initializers"]).or_else(body)?.start_byte())
 }
 
 fn receiver_of(node: Node, grammar: &Grammar, name: Use) -> Option<Range<usize>> {

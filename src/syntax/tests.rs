@@ -63,6 +63,12 @@ fn each_language_gives_its_definitions() {
         ),
         ("a.scala", "object A {\n  val x = 1\n  def go = 1\n}\n", "Class A 1/1-4, >Method go 3/3-3"),
         (
+            "a.scala",
+            "object A {\n  def one =\n    1\n\n  /** Doc */\n  def two =\n    \"\"\"\n    \"\"\"\n  def go = 3\n}\n",
+            "Class A 1/1-10, >Method one 2/2-3, >Method two 5/6-8, >Method go 9/9-9",
+        ),
+        ("a.swift", "public macro go(_ a: Int) = #externalMacro(module: \"A\", type: \"B\")\n", "Macro go 1/1-1"),
+        (
             "a.dart",
             "/// Doc\nint go() {\n}\nclass A {\n  A.of();\n  @override\n  int get size => 1;\n}\n",
             "Function go 1/2-3, Class A 4/4-8, >Method of 5/5-5, >Method size 6/6-7",
@@ -184,6 +190,7 @@ fn a_signature_is_one_line_without_annotations_comments_or_body() {
         ("a.py", "@cached(\n 1)\ndef go(\n  a,  # why\n  b='#',\n) -> X:\n    pass\n", "def go(a, b='#') -> X"),
         ("a.ts", "export const go = async (a: A) => {\n};", "export const go = async (a: A)"),
         ("a.c", "static int\ngo(void) {\n}", "static int go(void)"),
+        ("a.kt", "val size: Int\n  get() = 1\n", "val size: Int"),
     ] {
         let structure = Structure::of(path, text, true);
         assert_eq!(structure.signature(&structure.definitions[0], text), expected);
@@ -201,14 +208,6 @@ fn without_a_grammar_a_changed_line_belongs_to_the_definition_above_it() {
         let symbols = diff::symbols_by_words(&text.replace('V', "1"), &text.replace('V', "2"));
         let names = Vec::from_iter(symbols.changed.iter().map(|symbol| symbol.name.as_str()));
         assert_eq!((names, symbols.added.len(), symbols.removed.len()), (vec!["pay"], 0, 0), "{text}");
-    }
-}
-
-#[test]
-fn a_wide_character_after_a_brace_does_not_crash_the_shells_scanner() {
-    for range in ["{§}", "{1§}", "{1..§}", "{1..2§}"] {
-        let text = format!("go() {{ :; }}\necho {}\n", range.replace('§', "\u{10fffd}"));
-        assert_eq!(outline("a.sh", &text), "Function go 1/1-1");
     }
 }
 

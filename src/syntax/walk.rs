@@ -107,6 +107,8 @@ impl Walk<'_> {
             if matches!(self.grammar.name, "Elixir" | "HCL") {
                 self.seen.imports.extend(imports::called(node, self.grammar, self.text));
             }
+            // Dart's fields lie in a node that may also be a function.
+            inner.wrapper = wrapper.filter(|_| self.grammar.name == "Dart");
             inner.place = nodes::place_in(node, scope.place, self.grammar, self.text);
             return;
         };

@@ -218,8 +218,9 @@ async fn what_users_can_no_longer_reach_is_removed_whatever_is_named_like_it() {
 }
 
 #[tokio::test]
-async fn a_types_traits_and_an_attributes_setter_are_of_the_interface() {
+async fn traits_setters_and_fields_types_are_of_the_interface_and_bodies_are_not() {
     let rust = |more: &str| format!("pub struct Cart;\nstruct Till;\ntrait Own {{}}\n{more}\n");
+    let dart = |kind: &str, value: &str| format!("class P {{\n  final {kind} width;\n  P(a) : width = {value};\n}}\n");
     let ruby = |members: &str| format!("class A\n  {members}\nend\n");
     for (path, before, after, expected) in [
         ("a.rs", rust("impl fmt::Display for Cart {}"), rust(""), "removed Cart.Display"),
@@ -239,11 +240,21 @@ async fn a_types_traits_and_an_attributes_setter_are_of_the_interface() {
             ruby("attr_reader :x\n  attr_writer :y"),
             "removed A.x=, removed A.y",
         ),
+        (
+            "a.swift",
+            "public enum M { case a, b(Int) }\nextension M: Equatable {}\nenum N {}\nextension N: Hashable {}\n".into(),
+            "public enum M { case b(Int) }\n".into(),
+            "removed M.a, removed M.Equatable",
+        ),
+        ("a.dart", dart("int", "a"), dart("double", "a + 1"), "signature P.width"),
         ("a.rb", ruby("def x\n  end\n  def x=(new)\n  end"), ruby("attr_accessor :x"), ""),
     ] {
         let (_github, sluice) = scene(files(&[(path, &before)]), files(&[(path, &after)])).await;
         assert_eq!(interface(&ask(&sluice, json!({})).await).join(", "), expected, "{before}");
     }
+    let (_github, sluice) =
+        scene(files(&[("A.vue", "<script>defineProps(['a'])</script>")]), files(&[("A.vue", "")])).await;
+    assert_eq!(ask(&sluice, json!({})).await["sections"]["api_changes"]["outcome"], "partial");
 }
 
 #[tokio::test]

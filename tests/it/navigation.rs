@@ -27,6 +27,15 @@ fn names(outline: &Value) -> Vec<&str> {
 }
 
 #[tokio::test]
+async fn a_definition_that_is_not_listed_is_pointed_to() {
+    let files = [("cart.py", CART), ("till.py", TILL), ("price-tag.vue", "<b/>"), ("Page.vue", "<PriceTag/>")];
+    let (_github, sluice) = serving(&files).await;
+    let elsewhere = json!({"repo": "acme/shop", "name": "Cart.pay", "paths": "till.py"});
+    assert_eq!(sluice.post("/v1/symbol", elsewhere).await.ok()["detail"], "`Cart.pay` is defined outside `paths`");
+    assert!(symbol(&sluice, "PriceTag").await["detail"].as_str().unwrap().ends_with("the component price-tag.vue"));
+}
+
+#[tokio::test]
 async fn a_symbol_has_its_definition_and_its_users() {
     let (_github, sluice) = serving(&[("shop/cart.py", CART), ("shop/till.py", TILL), ("README.md", "pay")]).await;
     let reply = symbol(&sluice, "Cart.pay").await;

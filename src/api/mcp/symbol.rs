@@ -4,12 +4,10 @@ use super::call::ToolCall;
 use super::page::{fenced, marks, one_line, origin, pinned};
 use super::schema;
 use super::tools::Tool;
-use crate::jobs::symbol::{Definition, Reference, Reply, Request};
+use crate::jobs::symbol::{Definition, MAX_LIMIT, Reference, Reply, Request};
 use crate::report::Result;
 use crate::syntax::navigate::Confidence;
 
-/// More than any page of text holds, so that the tool pages by its lines.
-const DEFAULT_LIMIT: usize = 300;
 /// So many definitions come before the references, and the others after them.
 const LEADING_DEFINITIONS: usize = 8;
 /// A lone definition is shown with its code, up to this size.
@@ -27,7 +25,8 @@ pub const TOOL: Tool = Tool {
 async fn run(mut call: ToolCall) -> Result<String> {
     let cursor = call.take_cursor()?;
     let mut request = call.request::<Request>()?;
-    request.job.limit.get_or_insert(DEFAULT_LIMIT);
+    // The tool pages by its lines.
+    request.job.limit.get_or_insert(MAX_LIMIT);
     call.run(request, move |mut page, reply| {
         page.line(&format!(
             "# {}{} definitions, {} references",
@@ -83,7 +82,8 @@ fn lines(reply: &Reply) -> Vec<String> {
     }
     lines.extend(others.iter().map(definition));
     if reply.next_cursor.is_some() {
-        lines.push("[there are more than `limit`; narrow with paths or Owner.name]".into());
+        let more = reply.total - reply.references.len() + reply.total_definitions - reply.definitions.len();
+        lines.push(format!("[{more} more are not listed; narrow with paths]"));
     }
     if reply.unrelated > 0 {
         lines.push(format!("[{} lines mean something else by the name; grep lists them too]", reply.unrelated));

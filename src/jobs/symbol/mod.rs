@@ -16,11 +16,12 @@ use crate::jobs::paging::{self, Pages};
 use crate::jobs::{Cost, Job, Services};
 use crate::report::{Report, Result, within};
 use crate::runtime::RequestContext;
+use crate::snapshot::Snapshot;
 use crate::syntax::navigate::{Place, Symbol};
 use crate::text::Filter;
 use crate::upstream::Key;
 
-const MAX_LIMIT: usize = 1000;
+pub const MAX_LIMIT: usize = 1000;
 
 #[derive(Debug, Clone, Default, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -100,9 +101,8 @@ impl Job for Request {
             let mut reply = Reply::page(&symbol, &places, start, limit, &source)?;
             reply.next_cursor =
                 start.next(&places, limit).map(|start| pages.cursor(&Position { version, files, start }));
-            if let Some(unmatched) = snapshot.unmatched(&filter, &self.paths) {
-                reply.report.detail = Some(unmatched);
-            }
+            let component = (!places.is_defined).then(|| component(&snapshot, &symbol.name)).flatten();
+            reply.report.detail = snapshot.unmatched(&filter, &self.paths).or(component).or(reply.report.detail);
             let unsearched = snapshot.unsearched(&filter, &symbol.name).in_repo(&repo);
             Ok(Reply { report: unsearched.add_to(reply.report.with(located.stale.clone())), ..reply })
         };
@@ -113,4 +113,16 @@ impl Job for Request {
     fn report(reply: &Reply) -> &Report {
         &reply.report
     }
+}
+
+/// One of Vue's or Svelte's is a file, which never writes its own name.
+fn component(snapshot: &Snapshot, name: &str) -> Option<String> {
+    let is_it = |path: &&String| {
+        let file = path.rsplit('/').next().and_then(|file| file.split_once('.'));
+        file.is_some_and(|(stem, ending)| {
+            matches!(ending, "vue" | "svelte") && stem.replace('-', "").eq_ignore_ascii_case(name)
+        })
+    };
+    let path = snapshot.entries().iter().map(|entry| &entry.path).find(is_it)?;
+    Some(format!("no definition of `{name}` was found, but there is the component {path}"))
 }

@@ -117,6 +117,7 @@ impl Reply {
 
         let (total, total_definitions) = (places.references.len(), places.definitions.len());
         let detail = (total_definitions == 0).then(|| match places.similar.as_slice() {
+            _ if places.is_defined => format!("`{symbol}` is defined outside `paths`"),
             [] => format!("no definition of `{symbol}` was found; comments, strings, docs and data are not read here"),
             similar => format!("no definition of `{symbol}` was found, but there is `{}`", similar.join("`, `")),
         });

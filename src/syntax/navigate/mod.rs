@@ -48,6 +48,8 @@ pub struct Places {
     pub misread: Vec<usize>,
     /// The other names under which a module offers it. Their uses are not among the references.
     pub passed_on_as: BTreeSet<String>,
+    /// Whether it has a definition, listed or not.
+    pub is_defined: bool,
     /// If it has no definition: what is defined under other owners, or in other spellings.
     pub similar: Vec<String>,
 }
@@ -94,7 +96,8 @@ fn search(
     }
     ranked.sort_by_key(|(rank, _)| *rank);
     places.references = ranked.into_iter().map(|(rank, place)| (place, rank.confidence)).collect();
-    if opened.iter().all(|file| file.wanted().next().is_none()) {
+    places.is_defined = opened.iter().any(|file| file.wanted().next().is_some());
+    if !places.is_defined {
         places.similar = similar(symbol, files)?;
     }
     // What was stopped on the way is not all there is.

@@ -92,9 +92,10 @@ impl Symbol {
             (Some(home), owner) => home.path == path && (owner.is_none() || own == owner.as_deref()),
             (None, None) => true,
             (None, Some(owner)) => {
-                let is_member = matches!(definition.kind, Kind::Method | Kind::Field);
+                let is_the_files =
+                    !matches!(definition.kind, Kind::Method | Kind::Field) && !structure.is_local(definition);
                 own.is_some_and(|own| is_same(path, own, owner))
-                    || (!is_member && path.split(['/', '.']).any(|part| part.replace('-', "_") == *owner))
+                    || (is_the_files && path.split(['/', '.']).any(|part| part.replace('-', "_") == *owner))
             }
         }
     }

@@ -51,6 +51,24 @@ fn a_value_that_may_be_of_several_types_uses_the_members_of_each() {
 }
 
 #[test]
+fn a_call_counts_in_every_form_and_a_field_has_its_own_types_type() {
+    let types = "class Lock { func put(_ f: () -> Void) {} }\nclass Box { func put(_ d: Data) {} }\n";
+    check("Lock.put", &[("a.swift", types), ("b.swift", "func a() {\n  state.put { 1 } // YES\n}\n")]);
+    let user = "struct Done {\n  let item: Box\n  func f() { item.put(d) } // NO\n}\n\
+        struct Token {\n  weak var item: Lock?\n  func f() { item?.put(g) } // YES\n}\n";
+    check("Lock.put", &[("a.swift", types), ("b.swift", user)]);
+    let types = "export class Lock { put<T>() {} }\nexport class Box { put() {} }\n";
+    check("Lock.put", &[("a.ts", types), ("b.ts", "make().put<Item[]>() // YES\n")]);
+}
+
+#[test]
+fn an_anonymous_classs_override_does_not_hide_what_is_inherited() {
+    let code = "trait Sink { def fill(a: Int): Unit }\nabstract class Cell extends Sink\nobject Cell {\n  \
+        def wrap(c: Cell): Cell = new Cell {\n    def fill(a: Int): Unit = ()\n  }\n}\n";
+    check("Cell.fill", &[("Cell.scala", code), ("Use.scala", "def go(c: Cell) = c.fill(1) // YES\n")]);
+}
+
+#[test]
 fn members_are_found_however_briefly_they_are_declared() {
     check("Color.Red", &[("a.ts", "enum Color { Red, Blue = 2 }\nf(Color.Red) // YES\n")]);
     check("T.B", &[("a.go", "package a\ntype T struct { A, B int }\nfunc f(t T) {\n\tg(t.B) // YES\n}\n")]);

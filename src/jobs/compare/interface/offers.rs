@@ -1,4 +1,4 @@
-//! What a definition gives its users, where that is not just its own name: Rust's traits, and Ruby's setters.
+//! What a definition gives its users, where that is not just its own name: traits, protocols and Ruby's setters.
 
 use regex::regex;
 
@@ -22,6 +22,9 @@ pub fn offers(language: &str, definition: &Definition, (name, signature): Offer,
         ("Rust", Kind::Type) => {
             let traits = derived(before).into_iter().map(|it| (format!("{name}.{it}"), format!("#[derive({it})]")));
             [(name.clone(), signature)].into_iter().chain(traits).collect()
+        }
+        ("Swift", Kind::Implementation) => {
+            protocols(&signature).map(|it| (format!("{name}.{it}"), format!("extension {name}: {it}"))).collect()
         }
         ("Ruby", Kind::Field) if signature.starts_with(':') => {
             match regex!(r"\battr_(reader|writer|accessor)\b").find_iter(before).last().map(|it| it.as_str()) {
@@ -49,6 +52,12 @@ pub fn implemented(signature: &str) -> Option<&str> {
         }
     }
     None
+}
+
+/// The `Equatable` and `Sendable` of `extension Cart: Equatable, @unchecked Sendable where Item: Hashable`.
+pub fn protocols(signature: &str) -> impl Iterator<Item = &str> {
+    let list = signature.split(" where ").next().and_then(|it| it.split_once(':')).map_or("", |(_, list)| list);
+    list.split(',').filter_map(|it| Some(terms::words(it).last()?.1))
 }
 
 /// By the attributes that end `before`. A comment among them may hold an example.

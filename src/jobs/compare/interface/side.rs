@@ -83,6 +83,10 @@ impl Side {
                 continue;
             };
             found.doubts.extend(structure.doubt(1..=u32::MAX).map(|gap| (file, gap)));
+            if matches!(language.name(), "Vue" | "Svelte") {
+                let detail = "a component's props, events and slots are not compared";
+                found.doubts.push((file, Gap::new(Reason::Incomplete, detail)));
+            }
             if exports::is_way_in(path) {
                 let on_demand = exports::on_demand(&text, &structure);
                 if on_demand.as_ref().is_some_and(Vec::is_empty) {

@@ -21,7 +21,7 @@ pub struct Visibility<'a> {
     listed: HashSet<&'a str>,
     /// For each class, by its name's byte: the lines of its `private:` and the like, and whether each opens it up.
     labels: HashMap<u32, Vec<(u32, bool)>>,
-    /// The types and traits that a Rust file keeps to itself, whose `impl` blocks may still say `pub`.
+    /// The types and traits that a file of Rust or Swift keeps to itself. What implements them is hidden too.
     hidden_types: HashSet<&'a str>,
     /// What the file's public classes are built on. Users reach its members through them.
     bases: HashSet<&'a str>,
@@ -43,8 +43,10 @@ impl<'a> Visibility<'a> {
                 labels.entry(class.name_byte).or_default().push((line, words == "public"));
             }
         }
-        let is_hidden =
-            |it: &&Definition| matches!(it.kind, Kind::Type | Kind::Interface) && !lead(it, text).starts_with("pub ");
+        let is_hidden = |it: &&Definition| {
+            let is_open = regex!(r"\b(?:pub|public|open) ").is_match(lead(it, text));
+            it.kind.is_type() && it.kind != Kind::Implementation && !is_open
+        };
         let hidden_types = structure.definitions.iter().filter(is_hidden).map(|it| &*it.name).collect();
         let listed = exports::listed(text).collect();
         let (language, bases) = (language.name(), HashSet::new());
@@ -65,10 +67,14 @@ impl<'a> Visibility<'a> {
 
     pub fn is_public(&self, definition: &Definition) -> bool {
         let is_open = |it: &Definition| !it.kind.is_callable() && self.is_visible(it);
-        let is_of_open_trait =
-            || offers::implemented(self.head(definition)).is_some_and(|it| !self.hidden_types.contains(it));
+        let is_known = |name: &str| !self.hidden_types.contains(name);
+        let conforms = || match self.language {
+            "Rust" => offers::implemented(self.head(definition)).is_some_and(is_known),
+            "Swift" => is_known(&definition.name) && offers::protocols(self.head(definition)).any(is_known),
+            _ => false,
+        };
         definition.kind != Kind::Module
-            && (definition.kind != Kind::Implementation || (self.language == "Rust" && is_of_open_trait()))
+            && (definition.kind != Kind::Implementation || conforms())
             && !self.path.split('/').any(|folder| folder == "internal")
             && !self.is_in_a_value(definition)
             && self.is_visible(definition)

@@ -41,7 +41,7 @@ impl<'a> Judge<'a> {
                 _ if is_inside => Some(High),
                 "Vue" | "Svelte" => file.wanted().next().map(|_| High),
                 _ if target.is_open || it.name.starts_with(char::is_uppercase) && target.is_field => self.by_name(it),
-                _ => (it.is_call() || matches!(language, "Ruby" | "Scala" | "")).then_some(Low),
+                _ => (self.is_called(it) || matches!(language, "Ruby" | "Scala" | "")).then_some(Low),
             };
         }
         let Some(receiver) = it.receiver() else {
@@ -133,8 +133,9 @@ impl<'a> Judge<'a> {
         let Target { rivals, bases, is_field, is_defined, is_shared, .. } = self.target;
         // A class in a function, such as a test's stub, is unknown to other files.
         let is_out_of_reach = *is_defined && !is_shared && self.file.wanted().next().is_none();
-        let fits =
-            it.is_call() || *is_field || matches!(self.file.language(), "Python" | "Ruby" | "Scala" | "C#" | "Dart");
+        let fits = self.is_called(it)
+            || *is_field
+            || matches!(self.file.language(), "Python" | "Ruby" | "Scala" | "C#" | "Dart");
         if !fits && !rivals.is_empty() || is_out_of_reach && rivals.len() + bases.len() > 0 {
             return None;
         }

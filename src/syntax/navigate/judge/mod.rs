@@ -6,6 +6,8 @@ mod variable;
 
 use std::collections::HashMap;
 
+use regex::regex;
+
 use super::file::Opened;
 use super::receiver::{Binding, is_capital};
 use super::target::Confidence::{self, High, Low, Medium};
@@ -62,6 +64,14 @@ impl<'a> Judge<'a> {
                 as_member.into_iter().chain(self.as_free(it, line)).min()
             }
         }
+    }
+
+    /// With arguments, with type arguments, or with only a closure.
+    fn is_called(&self, it: Use) -> bool {
+        let takes_closure = matches!(self.file.language(), "Swift" | "Kotlin" | "Groovy");
+        it.is_call()
+            || takes_closure && it.after().trim_start_matches(' ').starts_with('{')
+            || regex!(r"^<[\w\s,.:?*&<>\[\]]+> ?[({]").is_match(it.after())
     }
 
     fn is_rare(&self, it: Use) -> bool {

@@ -1,7 +1,10 @@
 //! The variables of a file: those that hide the name, and those whose type is known.
 
+use std::ops::Range;
+
 use super::{Judge, MAX_SOUGHT_OWNERS, is_self};
 use crate::syntax::Definition;
+use crate::syntax::navigate::file::Opened;
 use crate::syntax::navigate::receiver::{self, Binding};
 use crate::syntax::uses::Use;
 
@@ -89,6 +92,24 @@ impl<'a> Judge<'a> {
         let is_script = function.is_none() && !variable.is_member();
         let local = local.filter(|it| (it.variable.byte >= start || is_script) && !it.variable.is_member());
         let is_own = variable.receiver().is_none_or(|it| is_self(it) || file.language() == "Go");
-        local.or_else(|| all.iter().take(MAX_SOUGHT_OWNERS).find(is_shared).filter(|_| is_own).copied())
+        if local.is_some() || !is_own {
+            return local;
+        }
+        // Several types of the file may have a field of that name.
+        let (mut shared, own) =
+            (Vec::from_iter(all.iter().take(MAX_SOUGHT_OWNERS).filter(is_shared)), type_at(file, line));
+        if shared.iter().any(|it| own.contains(&it.variable.byte)) {
+            shared.retain(|it| own.contains(&it.variable.byte));
+        }
+        let may_be_owner = shared.iter().any(|it| self.target.owners.contains(file.unaliased(it.of_type)));
+        shared.first().map(|first| Binding { is_sure: first.is_sure && !may_be_owner, ..**first })
     }
+}
+
+/// The bytes from the type around a line to the next definition outside it.
+fn type_at(file: &Opened, line: u32) -> Range<usize> {
+    let all = &file.structure.definitions;
+    let Some(own) = file.structure.around(line).find(|it| it.kind.is_type()) else { return 0..0 };
+    let next = all.get(all.partition_point(|it| it.start_line <= own.end_line));
+    own.head.start as usize..next.map_or(usize::MAX, |it| it.head.start as usize)
 }
