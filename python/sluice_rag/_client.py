@@ -1,6 +1,5 @@
 """The two clients."""
 
-import json
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, closing
@@ -10,15 +9,15 @@ import anyio
 import httpx
 
 from . import api
-from ._protocol import AnswerEvents, checked, options, pause_before_retry, request
+from ._protocol import AnswerEvents, checked, options, parsed, pause_before_retry, pause_for_index, reaching, request
 
 
 class Client:
     """Each method takes the fields of its route, and gives its reply.
 
     `url` and `key` default to SLUICE_SERVER and SLUICE_KEY. When the service is busy or still indexing, a call waits
-    and asks again, for up to `patience` seconds. A refusal raises `SluiceError`, and each gap in a reply is a
-    `PartialWarning`.
+    and asks again, for up to `patience` seconds, unless a model has already answered it. A refusal or a failed
+    connection raises `SluiceError`, and each gap in a reply is a `PartialWarning`.
     """
 
     def __init__(
@@ -80,18 +79,29 @@ class Client:
 
     def stream_answer(self, **fields: Unpack[api.AnswerRequest]) -> Iterator[str | api.AnswerReply]:
         """Gives the answer's text piece by piece, and last the whole reply."""
-        events = AnswerEvents()
-        with closing(self._send("answer", {**fields, "stream": True})) as response:
+        give_up = time.monotonic() + self._patience
+        with (
+            reaching(self._http.base_url),
+            closing(self._send("answer", {**fields, "stream": True}, give_up)) as response,
+        ):
+            events = AnswerEvents(response)
             for received in response.iter_bytes():
                 yield from events.read(received)
         events.finish()
 
     def _ask(self, job: str, fields: Mapping[str, Any]) -> Any:
-        response = self._send(job, {name: value for name, value in fields.items() if name != "stream"})
-        return checked(json.loads(response.read()))
-
-    def _send(self, job: str, fields: Mapping[str, Any]) -> httpx.Response:
         give_up = time.monotonic() + self._patience
+        fields = {name: value for name, value in fields.items() if name != "stream"}
+        while True:
+            with reaching(self._http.base_url):
+                response = self._send(job, fields, give_up)
+                response.read()
+            reply = parsed(response)
+            if not (pause := pause_for_index(job, fields, reply, give_up - time.monotonic())):
+                return checked(reply)
+            time.sleep(pause)
+
+    def _send(self, job: str, fields: Mapping[str, Any], give_up: float) -> httpx.Response:
         while not (response := self._http.send(request(self._http, job, fields), stream=True)).is_success:
             response.read()
             time.sleep(pause_before_retry(response, give_up - time.monotonic()))
@@ -160,19 +170,28 @@ class AsyncClient:
 
     async def stream_answer(self, **fields: Unpack[api.AnswerRequest]) -> AsyncIterator[str | api.AnswerReply]:
         """Gives the answer's text piece by piece, and last the whole reply."""
-        events = AnswerEvents()
-        async with aclosing(await self._send("answer", {**fields, "stream": True})) as response:
-            async for received in response.aiter_bytes():
-                for item in events.read(received):
-                    yield item
+        give_up = time.monotonic() + self._patience
+        with reaching(self._http.base_url):
+            async with aclosing(await self._send("answer", {**fields, "stream": True}, give_up)) as response:
+                events = AnswerEvents(response)
+                async for received in response.aiter_bytes():
+                    for item in events.read(received):
+                        yield item
         events.finish()
 
     async def _ask(self, job: str, fields: Mapping[str, Any]) -> Any:
-        response = await self._send(job, {name: value for name, value in fields.items() if name != "stream"})
-        return checked(json.loads(await response.aread()))
-
-    async def _send(self, job: str, fields: Mapping[str, Any]) -> httpx.Response:
         give_up = time.monotonic() + self._patience
+        fields = {name: value for name, value in fields.items() if name != "stream"}
+        while True:
+            with reaching(self._http.base_url):
+                response = await self._send(job, fields, give_up)
+                await response.aread()
+            reply = parsed(response)
+            if not (pause := pause_for_index(job, fields, reply, give_up - time.monotonic())):
+                return checked(reply)
+            await anyio.sleep(pause)
+
+    async def _send(self, job: str, fields: Mapping[str, Any], give_up: float) -> httpx.Response:
         while not (response := await self._http.send(request(self._http, job, fields), stream=True)).is_success:
             await response.aread()
             await anyio.sleep(pause_before_retry(response, give_up - time.monotonic()))

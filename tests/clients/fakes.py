@@ -1,4 +1,4 @@
-"""A model, a GitHub with one pull request, and a service that refuses, on one loopback port."""
+"""A model, a GitHub with one pull request, and services that refuse or fail, on one loopback port."""
 
 import hashlib
 import json
@@ -14,7 +14,7 @@ BEFORE = TOTAL + RUN
 MEAN = "\n\ndef mean(cart):\n    return total(cart) / len(cart)\n"
 AFTER = TOTAL + MEAN + RUN.replace("    require_admin(user)\n", "")
 ANSWER = [
-    "The total is **rounded** down [1], as args[1] is [1, 2] and [2-3], but not [1, 60] or `[2]`.",
+    "The total is **rounded** down [1], as args[1] is [1, 2] and [2-3], but not [1, 60], `[2]` or argv[2].",
     ' See `floor`, not <img src="x" onerror="window.hacked=1"> or ![this](http://127.0.0.1:1/x).\n\n- one\u2028two',
 ]
 
@@ -56,17 +56,24 @@ PULL = {
     "head": {"ref": "topic", "sha": HEAD},
     **{"additions": 4, "deletions": 0, "changed_files": 1, "commits": 0, "comments": 0, "review_comments": 0},
 }
+ISSUE_URL = "https://github.com/acme/shop/issues/8"
+FOLDER = {"path": "lib", "mode": "040000", "type": "tree", "sha": "d" * 40}
 # By the path after /repos/acme/shop. Text is sent as it is.
 GITHUB: dict[str, Any] = {
     "": {"id": 1, "full_name": "acme/shop", "private": False, "html_url": "https://github.com/acme/shop"},
     "/pulls/7": PULL,
+    "/issues/7": {**PULL, "created_at": "2024-01-01T00:00:00Z"},
+    "/issues/8": {**PULL, "created_at": "2024-01-01T00:00:00Z", "number": 8, "html_url": ISSUE_URL},
+    f"/commits/{HEAD}": HEAD,
+    f"/commits/{HEAD[:12]}": HEAD,
+    f"/git/trees/{HEAD}:lib": tree(AFTER),
     "/pulls/7/files": [FILE],
     "/pulls/7/reviews": [],
     f"/compare/{BASE}...{HEAD}": {"merge_base_commit": {"sha": BASE}, "files": [FILE]},
     f"/commits/{HEAD}/check-runs": {"check_runs": []},
     f"/commits/{HEAD}/status": {"state": "pending", "statuses": []},
     f"/git/trees/{BASE}": tree(BEFORE),
-    f"/git/trees/{HEAD}": tree(AFTER),
+    f"/git/trees/{HEAD}": {"tree": [*tree(AFTER)["tree"], FOLDER], "truncated": False},
     f"/git/blobs/{blob_sha(BEFORE)}": BEFORE,
     f"/git/blobs/{blob_sha(AFTER)}": AFTER,
 }
@@ -103,7 +110,15 @@ class Handler(BaseHTTPRequestHandler):
             self.server.refusals_left -= 1
             problem = {"status": 503, "code": "overloaded", "detail": "it is full", "retry_after_secs": 1}
             self.send(problem, 503, "application/problem+json")
-        elif self.path.startswith("/busy"):
+        elif self.path.startswith("/login"):
+            self.send("<h1>Sign in</h1>", 200, "text/html")
+        elif self.path.startswith("/cut"):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\nContent-Length: 99\r\n\r\n")
+        elif self.path.startswith("/indexing") and self.server.refusals_left:
+            self.server.refusals_left -= 1
+            gap = {"reason": "indexing", "detail": "it is still being indexed", "retry_after_secs": 1}
+            self.send({"outcome": "partial", "gaps": [gap]})
+        elif self.path.startswith(("/busy", "/indexing")):
             self.send({"outcome": "no_hit"})
         elif body.get("stream"):
             self.stream()

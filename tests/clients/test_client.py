@@ -1,6 +1,7 @@
 """The Python package's two clients, against the real service."""
 
 import inspect
+import socket
 
 import httpx
 import pytest
@@ -48,7 +49,8 @@ async def test_the_async_client_does_the_same(sluice: str) -> None:
 def test_failure_never_looks_like_an_empty_list(sluice: str, outside: Outside) -> None:
     with pytest.warns(PartialWarning, match="acme/down") as warned:
         Client(sluice, key=KEY).retrieve(query="coupon", repos=["local:demo", "acme/down"])
-    assert warned[0].filename == __file__
+        list(Client(sluice, key=KEY).stream_answer(query="coupon", repos=["local:demo", "acme/down"]))
+    assert {it.filename for it in warned if it.category is PartialWarning} == {__file__}
     for client, top_n, expected in [
         (Client(sluice, key=KEY), 200, (400, "invalid_request")),
         (Client(sluice, key="wrong"), 1, (401, "unauthorized")),
@@ -64,3 +66,46 @@ def test_a_busy_service_is_asked_again(outside: Outside) -> None:
     outside.refusals_left = 1
     assert Client(f"{outside.url}/busy").retrieve(query="coupon")["outcome"] == "no_hit"
     assert outside.refusals_left == 0
+
+
+@pytest.mark.anyio
+async def test_a_reply_that_lacks_an_index_is_asked_for_again_unless_it_costs(outside: Outside) -> None:
+    url = f"{outside.url}/indexing"
+    outside.refusals_left = 1
+    assert Client(url).retrieve(query="coupon")["outcome"] == "no_hit"
+    outside.refusals_left = 1
+    async with AsyncClient(url) as client:
+        assert (await client.retrieve(query="coupon"))["outcome"] == "no_hit"
+    outside.refusals_left = 2
+    with pytest.warns(PartialWarning, match="still being indexed"):
+        assert Client(url, patience=0).retrieve(query="coupon")["outcome"] == "partial"
+        assert Client(url).answer(query="coupon")["outcome"] == "partial"
+
+
+@pytest.mark.anyio
+async def test_a_broken_connection_or_a_strangers_reply_is_a_sluice_error(outside: Outside) -> None:
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        for url, cause in [
+            (f"http://127.0.0.1:{deaf.getsockname()[1]}", "unreachable: .*ConnectError"),
+            (f"{outside.url}/cut", "unreachable: .*broke off"),
+            (f"{outside.url}/login", "upstream_error: .*200 with text/html"),
+        ]:
+            with pytest.raises(SluiceError, match=cause):
+                Client(url).repos()
+            with pytest.raises(SluiceError, match=cause):
+                list(Client(url).stream_answer(query="coupon"))
+            async with AsyncClient(url) as client:
+                with pytest.raises(SluiceError, match=cause):
+                    await client.repos()
+                with pytest.raises(SluiceError, match=cause):
+                    await anext(client.stream_answer(query="coupon"))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("key", f"“{KEY}”"), ("github_token", f"{KEY}\nx"), ("url", KEY), ("url", f"http://a:{KEY}")]
+)
+def test_a_wrong_argument_is_named_and_not_quoted(name: str, value: str) -> None:
+    with pytest.raises(ValueError, match=f"`{name}`") as raised:
+        Client(**{name: value}, patience=0)
+    assert KEY not in repr(raised.value) and raised.value.__context__ is None
