@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import pytest
 from conftest import HOSTILE, KEY
-from fakes import Outside
+from fakes import HEAD, Outside
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 expect.set_options(timeout=30_000)
@@ -180,10 +180,11 @@ def test_the_reference_needs_nothing_from_outside(page: Page) -> None:
 def test_the_reference_suits_a_phone_at_night(browser: Browser, sluice: str) -> None:
     with browser.new_context(viewport={"width": 380, "height": 700}, is_mobile=True, color_scheme="dark") as phone:
         page = phone.new_page()
-        page.goto(f"{sluice}/docs")
+        page.goto(f"{sluice}/docs/")
         expect(page).to_have_title("Sluice API reference")
         expect(page.locator(".opblock-summary-path").first).to_have_attribute("data-path", "/v1/retrieve")
         expect(page.locator("html")).to_have_css("background-color", re.compile(r"rgb\(\d\d?, \d\d?, \d\d?\)"))
+        expect(page.locator(".info code").first).to_have_css("padding-top", "0px")
         assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
@@ -231,7 +232,13 @@ def test_from_the_first_screen_to_a_file_a_definition_and_its_uses(page: Page) -
 
 
 @pytest.mark.parametrize(
-    ("query", "repos"), [("acme/shop#7", "local:demo"), ("", "acme/shop#7"), ("LINK/acme/shop/pull/7/files", "")]
+    ("query", "repos"),
+    [
+        ("acme/shop#7", "local:demo"),
+        ("", "acme/shop#7"),
+        ("LINK/acme/shop/pull/7/files", ""),
+        ("LINK/acme/shop/issues/7", ""),
+    ],
 )
 def test_a_pull_request_opens_as_one(page: Page, outside: Outside, query: str, repos: str) -> None:
     ask(page, query.replace("LINK", outside.url), repos=repos)
@@ -255,12 +262,86 @@ def test_a_wrong_option_or_key_is_named_where_it_can_be_seen(page: Page) -> None
         ("Contexts", "200", "Contexts must be from 1 to 100"),
     ]:
         page.get_by_label(label, exact=True).fill(value)
-        page.get_by_text("Options and keys").click()
-        page.get_by_role("button", name="Retrieve").click()
+        page.keyboard.press("Enter")
         expect(page.get_by_role("alert")).to_contain_text(message)
+        expect(page.get_by_role("alert")).to_be_in_viewport(ratio=1)
         expect(page.locator(".result")).to_have_count(0)
-        page.get_by_text("Options and keys").click()
     page.get_by_label("API key").fill("wrong")
     page.keyboard.press("Enter")
     expect(page.locator("#key-note")).to_have_text("That API key is not known.")
     expect(page.locator("#key-note")).to_be_in_viewport(ratio=1)
+
+
+def test_a_trace_marks_only_its_own_file_and_opens_it_at_the_line(page: Page) -> None:
+    ask(page, 'Traceback (most recent call last):\n  File "/lib/shop/stock.py", line 3, in restock\nTypeError: rack')
+    expect(page.get_by_role("link", name="src/shop/old/stock.py")).to_be_visible()
+    expect(page.locator(".chosen")).to_have_text(["shelf.count()"])
+    page.get_by_role("link", name="src/shop/stock.py").click()
+    expect(page.locator(".whole .chosen")).to_have_text(["shelf.count()"])
+
+
+def test_back_finds_the_place_and_the_focus(page: Page) -> None:
+    page.set_viewport_size({"width": 1000, "height": 500})
+    ask(page, "total +=")
+    page.get_by_role("button", name="Grep").click()
+    line = page.get_by_role("link", name="70", exact=True)
+    line.press("Enter")
+    expect(page.locator(".chosen")).to_be_in_viewport()
+    expect(page.locator("#results")).to_be_focused()
+    page.go_back()
+    expect(line).to_be_in_viewport()
+    expect(line).to_be_focused()
+    page.go_forward()
+    expect(page.locator(".chosen")).to_be_in_viewport()
+
+
+def test_back_finds_an_unfinished_answer(page: Page, outside: Outside) -> None:
+    outside.may_finish.clear()
+    ask(page, "What rounds the coupon?", "Control+Enter")
+    expect(page.locator("#answer-text")).to_contain_text("rounded down")
+    page.locator("#context-1 h3 a").click()
+    expect(page.get_by_role("status")).to_contain_text("Lines 1 to")
+    outside.may_finish.set()
+    page.go_back()
+    expect(page.locator("#answer-text")).to_contain_text("rounded down")
+    expect(page.get_by_role("status")).to_have_text("Stopped.")
+
+
+def test_a_grep_takes_its_pattern_as_typed_and_marks_the_match(page: Page) -> None:
+    enter(page)
+    page.get_by_label("Repositories").fill("local:demo")
+    page.get_by_label("Languages").fill("rust")
+    for pattern, is_regex, marks in [
+        (" shelf", False, ["shelf", "shelf"]),
+        ("rack.load(", False, ["rack", ".", "load", "("]),
+        (r"^\s+rack\.w\w+", True, ["rack", ".", "weigh"]),
+    ]:
+        page.get_by_label("a regular expression").set_checked(is_regex)
+        page.get_by_label("Question").fill(pattern)
+        page.get_by_role("button", name="Grep").click()
+        expect(page.locator("mark")).to_have_text(marks)
+    expect(page.get_by_role("alert")).to_contain_text("Languages does not narrow this search")
+
+
+def test_a_shared_file_opens_after_a_key_and_its_long_lines_are_plain(page: Page) -> None:
+    enter(page, "/#view=file&repo=local:demo&path=packed.js")
+    page.get_by_role("button", name="Retrieve").click()
+    expect(page.locator('[data-line="1"] a')).to_have_text("short")
+    expect(page.locator('[data-line="2"]')).to_have_text("f(a,b);" * 1000)
+    expect(page.locator('[data-line="2"] *')).to_have_count(0)
+
+
+def test_a_pasted_link_opens_what_it_names(page: Page, outside: Outside) -> None:
+    shop = f"{outside.url}/acme/shop"
+    ask(page, f"{shop}/blob/{HEAD}/cart.py#L5-L6")
+    expect(page.locator(".chosen")).to_contain_text(["def mean", "len(cart)"])
+    expect(page.get_by_role("status")).to_contain_text("Lines 1 to")
+    for query, repos in [(f"{shop}/blob/{HEAD}/lib", ""), ("", f"{shop}/tree/{HEAD}/lib")]:
+        ask(page, query, repos=repos)
+        expect(page.locator(".entries")).to_have_text("cart.py")
+        expect(page.locator(".result h3")).to_have_text(f"acme/shop@{HEAD[:12]} / lib")
+    ask(page, f"{shop}/commit/{HEAD}")
+    expect(page.get_by_role("alert")).to_contain_text("sluice compare")
+    ask(page, "acme/shop#8")
+    expect(page.locator(".result h3")).to_contain_text("acme/shop#8")
+    expect(page.locator("#command")).to_contain_text("/v1/issue")

@@ -5,6 +5,19 @@ import { make } from "./dom.js";
 /** @typedef {Record<string, string>} Address */
 /** @typedef {{repo?: string | null, commit?: string | null}} Origin */
 
+/** With no scheme, a dot in the host tells a link from a path such as `src/a/b/tree/mod.rs`. */
+const LINK =
+  /^(?:https?:\/\/|[\w-]+\.)[\w.:-]+\/[\w.-]+\/[\w.-]+\/((?:pull|issues)(?=\/\d)|blob|tree|commit|compare)\/\S*$/;
+/** @type {Record<string, string>} */
+const VIEW_OF_PAGE = {
+  pull: "pull",
+  issues: "issue",
+  blob: "file",
+  tree: "tree",
+  commit: "compare",
+  compare: "compare",
+};
+
 /** @returns {Address} */
 export function current() {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -50,6 +63,6 @@ export function fileAt(origin, path, first, last) {
 export function pointedAt(text) {
   const url = text.replace(/^<(.*)>$/, "$1");
   if (/^[\w.-]+\/[\w.-]+#\d+$/.test(url)) return { view: "pull", url };
-  const [, kind] = url.match(/^(?:https?:\/\/)?[\w.:-]+\/[\w.-]+\/[\w.-]+\/(pull\/\d|issues\/\d|blob\/)\S*$/) ?? [];
-  return kind ? { view: { p: "pull", i: "issue", b: "file" }[kind[0]] ?? "", url } : undefined;
+  const [, page] = url.match(LINK) ?? [];
+  return page ? { view: VIEW_OF_PAGE[page], url } : undefined;
 }

@@ -4,12 +4,12 @@ import { current, href, pointedAt } from "./address.js";
 import { file, served, tree } from "./browse.js";
 import { asCurl, Refusal, send } from "./client.js";
 import { byId, field, make } from "./dom.js";
-import { askForCredential, clearNotes, credentials, fill, form, read } from "./form.js";
+import { askForCredential, clearNotes, credentials, fill, form, isEdited, read } from "./form.js";
 import { watchGates } from "./gates.js";
 import { grep, symbol } from "./lines.js";
 import { clearReport, showProblem, showStatus } from "./report.js";
 import { answer, retrieve } from "./search.js";
-import { issue, pull } from "./threads.js";
+import { compare, issue, pull } from "./threads.js";
 
 /** @import { Address } from "./address.js" */
 /** @import { Call } from "./client.js" */
@@ -22,14 +22,16 @@ import { issue, pull } from "./threads.js";
  */
 
 /** @type {Record<string, View>} */
-const VIEWS = { retrieve, answer, grep, symbol, pull, issue, file, tree, served };
+const VIEWS = { retrieve, answer, grep, symbol, pull, issue, compare, file, tree, served };
 /** A build goes on after its request's deadline, so asking again is all that it takes. */
 const MAX_WAITS_FOR_INDEX = 20;
 const REFRESH_SECS = 3;
 const MAX_KEPT = 20;
 
 let running = new AbortController();
-/** Results that a model was paid for, so that Back finds them. @type {Map<string, [string, Node[]][]>} */
+/** By the time the page hears of a link or of Back, the address is already the next. @type {Address | undefined} */
+let shown;
+/** For the pages that were left last, by hash, what puts each back. @type {Map<string, () => void>} */
 const kept = new Map();
 
 /** @param {Address} address */
@@ -37,32 +39,42 @@ function viewOf({ view, query }) {
   return Object.hasOwn(VIEWS, view) ? VIEWS[view] : query ? retrieve : served;
 }
 
+/** @param {Address} address */
+function usesModel(address) {
+  return viewOf(address) === answer || (viewOf(address) === retrieve && !!address.mode);
+}
+
 /** @param {boolean} isAsked The reader pressed a button, as opposed to following a link. */
 async function visit(isAsked) {
-  running.abort();
+  leave();
   running = new AbortController();
-  const [{ signal }, { hash }, address, page] = [running, location, current(), make("div", { className: "stack" })];
+  const [{ signal }, address, page] = [running, current(), make("div", { className: "stack" })];
   const view = viewOf(address);
+  // Only an entry that Back or Forward leads to has a state already.
+  const restore = !isAsked && (history.state || usesModel(address)) && kept.get(href(address));
+  history.replaceState("visited", "");
+  shown = address;
   if (!isAsked) fill({ query: address.url, repos: address.repo, ...address });
   clearNotes();
   clearReport();
   showCommand();
   byId("view").replaceChildren(page);
-  const usesModel = view === answer || (view === retrieve && !!address.mode);
-  setBusy(isAsked || !usesModel);
+  // The link that was followed went with its page.
+  if (document.activeElement === document.body) byId("results").focus({ preventScroll: true });
+  if (restore) return restore();
+  if (!isAsked) scrollTo(0, 0);
+  if (view !== served) byId("results").scrollIntoView({ block: "nearest" });
   // Opening a link must not spend the reader's money.
-  if (usesModel && !isAsked) {
-    showStatus(`This uses a model. Press ${view === answer ? "Answer" : "Retrieve"} to run it.`);
-    for (const [id, nodes] of kept.get(hash) ?? []) byId(id).replaceChildren(...nodes);
-    return;
+  if (usesModel(address) && !isAsked) {
+    return showStatus(`This uses a model. Press ${view === answer ? "Answer" : "Retrieve"} to run it.`);
   }
+  setBusy(true);
   showStatus("Asking…");
   try {
     while (await view.show(await sendWhenIndexed(view.call(address), signal), address, page)) {
       setBusy(false);
       await sleep(REFRESH_SECS);
     }
-    if (usesModel) keep(hash);
   } catch (error) {
     if (!signal.aborted) showFailure(error, view, address);
   }
@@ -91,13 +103,30 @@ function sleep(secs) {
   return new Promise((resolve) => setTimeout(resolve, secs * 1000));
 }
 
-/** @param {string} hash */
-function keep(hash) {
-  kept.set(
-    hash,
-    ["status", "sources", "problems", "view"].map((id) => [id, [...byId(id).childNodes]]),
-  );
+/** Ends the request, and keeps what it has shown for Back. */
+function leave() {
+  running.abort();
+  if (!byId("stop").hidden) showStatus("Stopped.");
+  setBusy(false);
+  if (!shown) return;
+  kept.delete(href(shown));
+  // A failure may pass and the first screen changes, so they are asked for again.
+  const hasResults = viewOf(shown) !== served && byId("view").firstChild?.hasChildNodes();
+  if (hasResults || usesModel(shown)) kept.set(href(shown), asItIs());
   for (const oldest of [...kept.keys()].slice(0, -MAX_KEPT)) kept.delete(oldest);
+}
+
+/** Gives a function that puts the results back as they are now, with their scrolling and focus. */
+function asItIs() {
+  const parts = ["status", "sources", "problems", "view"].map(byId).map((it) => ({ it, nodes: [...it.childNodes] }));
+  const scrolling = [...byId("view").querySelectorAll("pre"), document.documentElement];
+  const places = scrolling.map((it) => ({ it, left: it.scrollLeft, top: it.scrollTop }));
+  const focused = document.activeElement;
+  return () => {
+    for (const { it, nodes } of parts) it.replaceChildren(...nodes);
+    for (const { it, left, top } of places) it.scrollTo(left, top);
+    if (focused instanceof HTMLElement) focused.focus({ preventScroll: true });
+  };
 }
 
 /**
@@ -140,10 +169,14 @@ function stop() {
  */
 function addressFor(view) {
   const asked = read();
+  // The form holds only a part of the address of a file, a folder or a thread.
+  if (view === "retrieve" && !current().query && !isEdited()) return current();
   const { paths, max_tokens } = asked;
-  const pointed = view === "retrieve" && pointedAt(asked.query || asked.repos);
-  if (pointed) return { ...pointed, paths, max_tokens };
-  if (asked.query) return { view: view === "retrieve" ? "" : view, ...asked };
+  const query = view === "grep" ? asked.query : asked.query.trim();
+  const pointed = view === "retrieve" && pointedAt(query || asked.repos);
+  // Under Repositories, a commit or a comparison names a ref.
+  if (pointed && (query || pointed.view !== "compare")) return { ...pointed, paths, max_tokens };
+  if (query) return { view: view === "retrieve" ? "" : view, ...asked, query };
   return /^[^\s,*]+$/.test(asked.repos) ? { view: "tree", repo: asked.repos } : {};
 }
 
@@ -160,8 +193,8 @@ function go(address) {
 }
 
 function showCommand() {
-  const shown = current();
-  const address = read().query ? addressFor((shown.query && shown.view) || "retrieve") : shown;
+  const { query, view } = current();
+  const address = read().query && isEdited() ? addressFor((query && view) || "retrieve") : current();
   try {
     byId("command").textContent = asCurl(viewOf(address).call(address), credentials());
   } catch (error) {
@@ -197,11 +230,9 @@ form.addEventListener("input", showCommand);
 document.addEventListener("keydown", (event) => event.key === "Escape" && stop());
 byId("stop").addEventListener("click", stop);
 byId("copy").addEventListener("click", copyCommand);
-addEventListener("hashchange", () => {
-  visit(false);
-  scrollTo(0, 0);
-});
+addEventListener("hashchange", () => visit(false));
 
+history.scrollRestoration = "manual";
 field("query").focus();
 visit(false);
 watchGates();

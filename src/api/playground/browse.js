@@ -1,13 +1,13 @@
 // The views of what is there: the repositories that are served, a folder and a file.
 
-import { fileAt, link, pinned } from "./address.js";
+import { fileAt, href, link, pinned } from "./address.js";
 import { callOf } from "./client.js";
 import { code } from "./code.js";
 import { card, chip, count, make, outside } from "./dom.js";
 import { nextPage } from "./lines.js";
 import { showReport, showStatus, showSummary } from "./report.js";
 
-/** @import { Origin } from "./address.js" */
+/** @import { Address, Origin } from "./address.js" */
 /** @import { View } from "./app.js" */
 
 /** On each side of the lines that a file is opened at. More would make the page slow. */
@@ -48,7 +48,7 @@ export const served = {
 
 /** @type {View} */
 export const tree = {
-  call: ({ repo, path }) => callOf("tree", { repo, path }),
+  call: ({ repo, path, url }) => callOf("tree", { repo, path, url }),
   async show(response, address, page) {
     /** @type {Api["TreeReply"]} */
     const reply = await response.json();
@@ -58,23 +58,30 @@ export const tree = {
       const [name, view] = [entry.path.split("/").pop(), isFolder(entry) ? "tree" : "file"];
       return make("li", {}, link({ view, repo: pinned(reply), path: entry.path }, name + "/".repeat(isFolder(entry))));
     });
-    page.append(card([crumbs(reply, address.path ?? "")], make("ul", { className: "entries" }, items)));
+    // Only the service can tell where a link's ref ends and its path begins.
+    const folder = address.path ?? entries[0]?.path.replace(/[^/]*$/, "") ?? "";
+    page.append(card([crumbs(reply, folder)], make("ul", { className: "entries" }, items)));
     showReport(reply);
     showSummary(reply, count(entries.length, "entry", "entries"));
   },
+  // GitHub takes a file after `tree/` too.
+  instead: ({ url }, code) => (code === "not_found" && url ? href({ view: "file", url }) : ""),
 };
 
 /** @type {View} */
 export const file = {
-  call({ repo, path, url, first = "1" }) {
-    const around = { start_line: Math.max(1, +first - MAX_LINES_AROUND), end_line: +first + MAX_LINES_AROUND };
-    return callOf("file", url ? { url } : { repo, path, ...around });
+  call(address) {
+    const [{ repo, path, url }, [first = 1]] = [address, chosenLines(address)];
+    const around = { start_line: Math.max(1, first - MAX_LINES_AROUND), end_line: first + MAX_LINES_AROUND };
+    return callOf("file", { repo, path, url, ...around });
   },
   async show(response, address, page) {
     /** @type {Api["FileReply"]} */
     const reply = await response.json();
     const { path, content, start_line: first, end_line: last, total_lines: total } = reply;
-    const isChosen = (/** @type {number} */ line) => line >= +address.first && line <= +(address.last ?? address.first);
+    if (reply.kind === "directory") return location.replace(href({ view: "tree", repo: pinned(reply), path }));
+    const [from, to = from] = chosenLines(address);
+    const isChosen = (/** @type {number} */ line) => line >= from && line <= to;
     const text = code((content ?? "").replace(/\n$/, ""), { language: path, first, repo: pinned(reply), isChosen });
     text.classList.add("whole");
     const marks = [
@@ -93,6 +100,18 @@ export const file = {
     showSummary(reply, total ? `Lines ${first} to ${last} of ${total}` : "No text to show");
   },
 };
+
+/**
+ * The first line to mark and the last, as far as the address or its link's anchor gives them.
+ * @param {Address} address
+ */
+function chosenLines({ url, first, last }) {
+  const lines = url?.match(/#L(\d+)(?:C\d+)?(?:-L?(\d+))?/)?.slice(1) ?? [first, last];
+  return lines
+    .map(Number)
+    .filter(Boolean)
+    .toSorted((a, b) => a - b);
+}
 
 /**
  * @param {Origin} origin

@@ -9,18 +9,21 @@ import protobuf from "./vendor/protobuf.js";
 import scala from "./vendor/scala.js";
 
 /** @typedef {string | {scope?: string, children: Token[]}} Token */
+/** @typedef {(line: string) => number[][]} Finder Gives the start and end of each part to mark, in order. */
 /**
  * @typedef {object} Options
  * @property {string} [language] A name, a file's ending or its path.
  * @property {number | null} [first] The number of the first line.
  * @property {string} [repo] Where a name is looked up when it is clicked.
- * @property {(name: string) => boolean} [isAsked] Whether to mark a name.
+ * @property {Finder} [find]
  * @property {(line: number) => boolean} [isChosen] Whether to mark a line.
  */
 
 /** Colouring more would hold the page up for seconds. */
 const MAX_COLOURED_CHARS = 300_000;
-const NAME = /([\p{L}_$][\p{L}\p{N}_$]*)/u;
+/** A longer line is plain text. A browser takes seconds to lay out a minified one as thousands of elements. */
+const MAX_LINE_CHARS = 2000;
+const NAME = /([\p{L}_$][\p{L}\p{N}_$]*)/gu;
 const NOT_A_SYMBOL = /^(comment|string|keyword|literal|number|regexp|doctag|meta)/;
 const NO_SYMBOLS = /^(Markdown|JSON|YAML|TOML|HTML|CSS|Plain text|Diff)/;
 const FILLERS = new Set(
@@ -35,22 +38,27 @@ hljs.registerAliases(["pyi", "ipynb"], { languageName: "python" });
  * @param {string} text
  * @param {Options} options
  */
-export function code(text, { language = "", first, repo, isAsked, isChosen }) {
-  const ending = language.split(/[./]/).pop() ?? "";
-  const grammar = text.length <= MAX_COLOURED_CHARS && hljs.getLanguage(ending);
-  const tokens = grammar ? hljs.highlight(text, { language: ending })._emitter.rootNode : text;
+export function code(text, { language = "", first, repo, find, isChosen }) {
+  const whole = text.split("\n");
+  const short = whole.map((line) => (line.length > MAX_LINE_CHARS ? "" : line));
+  const [ending, coloured] = [language.split(/[./]/).pop() ?? "", short.join("\n")];
+  const grammar = coloured.length <= MAX_COLOURED_CHARS && hljs.getLanguage(ending);
+  const tokens = grammar ? hljs.highlight(coloured, { language: ending })._emitter.rootNode : coloured;
   const repos = grammar && !NO_SYMBOLS.test(grammar.name) && repo;
-  const lines = [make("span", {})];
+  const lines = whole.map((line, row) => make("span", {}, !short[row] && line));
+  const markers = short.map((line) => marker(find?.(line) ?? []));
+  let row = 0;
   for (const [scope, run] of runs(tokens, "")) {
     for (const [index, piece] of run.split("\n").entries()) {
-      if (index) lines.push(make("span", {}));
-      const names = piece.split(NAME).map((name, place) => {
-        if (place % 2 === 0) return name;
-        const shown = isAsked?.(name) ? make("mark", {}, name) : name;
-        if (!repos || NOT_A_SYMBOL.test(scope)) return shown;
-        return make("a", { href: href({ view: "symbol", query: name, repos }), tabIndex: -1, draggable: false }, shown);
+      if (index) row++;
+      const parts = repos && !NOT_A_SYMBOL.test(scope) ? piece.split(NAME) : [piece];
+      const shown = parts.flatMap((part, place) => {
+        const marked = markers[row](part);
+        if (place % 2 === 0) return marked;
+        const address = href({ view: "symbol", query: part, repos: repo });
+        return make("a", { href: address, tabIndex: -1, draggable: false }, marked);
       });
-      if (piece) lines[lines.length - 1].append(make("span", { className: scope }, names));
+      if (piece) lines[row].append(make("span", { className: scope }, shown));
     }
   }
   for (const [index, line] of lines.entries()) {
@@ -60,6 +68,37 @@ export function code(text, { language = "", first, repo, isAsked, isChosen }) {
     line.classList.toggle("chosen", !!isChosen?.(first + index));
   }
   return make("pre", { className: "code", tabIndex: 0 }, lines);
+}
+
+/**
+ * Takes a line part by part, since a match may span several tokens, and marks what falls within the ranges.
+ * @param {number[][]} ranges
+ */
+function marker(ranges) {
+  let column = 0;
+  return (/** @type {string} */ part) => {
+    const [start, end] = [column, column + part.length];
+    column = end;
+    const inside = ranges.filter(([from, to]) => from < end && to > start).flat();
+    const cuts = [0, ...inside.map((at) => Math.max(0, at - start))];
+    const pieces = cuts.map((at, place) => part.slice(at, cuts[place + 1]));
+    return pieces.map((piece, place) => (place % 2 && piece ? make("mark", {}, piece) : piece));
+  };
+}
+
+/**
+ * @param {RegExp} pattern
+ * @param {(match: string) => boolean} [isWanted]
+ * @returns {Finder}
+ */
+export function matches(pattern, isWanted = () => true) {
+  return (line) =>
+    [...line.matchAll(pattern)].filter(([it]) => isWanted(it)).map((it) => [it.index, it.index + it[0].length]);
+}
+
+/** @param {string | undefined} name */
+export function named(name) {
+  return matches(NAME, (it) => it === name);
 }
 
 /**
@@ -74,7 +113,7 @@ function* runs(token, outer) {
 }
 
 /**
- * Whether a name holds one of the question's words, so that it can be marked as a whole.
+ * Finds the whole names that hold one of the question's words.
  * @param {string} query
  */
 export function askedIn(query) {
@@ -82,7 +121,7 @@ export function askedIn(query) {
   const words = (/** @type {string} */ text) => text.match(/\p{Lu}?\p{Ll}+|\p{Lu}+(?!\p{Ll})|\p{L}+/gu) ?? [];
   const telling = words(query).filter((word) => word.length > 2 && !FILLERS.has(word.toLowerCase()));
   const asked = new Set(telling.map(stem));
-  return (/** @type {string} */ name) => words(name).some((word) => asked.has(stem(word)));
+  return matches(NAME, (name) => words(name).some((word) => asked.has(stem(word))));
 }
 
 /**

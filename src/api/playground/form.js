@@ -7,10 +7,21 @@ import { byId, field } from "./dom.js";
 export const form = /** @type {HTMLFormElement} */ (byId("ask"));
 const inputs = /** @type {NodeListOf<HTMLInputElement>} */ (form.querySelectorAll("[name]"));
 
-/** @returns {Address} */
+let asFilled = "";
+
+/**
+ * The question keeps the spaces at its ends, which count in a grep.
+ * @returns {Address}
+ */
 export function read() {
   const data = new FormData(form);
-  return Object.fromEntries([...data.keys()].map((name) => [name, data.getAll(name).join().trim()]));
+  const trimmed = Object.fromEntries([...data.keys()].map((name) => [name, data.getAll(name).join().trim()]));
+  return { ...trimmed, query: field("query").value.replace(/^\n+|\n+$/g, "") };
+}
+
+/** Whether anything but the credentials has changed since the form was filled. */
+export function isEdited() {
+  return JSON.stringify(read()) !== asFilled;
 }
 
 /** @param {Address} address */
@@ -23,6 +34,7 @@ export function fill(address) {
   const set = [...inputs].filter((input) => byId("options").contains(input) && address[input.name]);
   const names = new Set(set.map((input) => input.name));
   byId("options-set").textContent = names.size ? `${names.size} set` : "";
+  asFilled = JSON.stringify(read());
 }
 
 /** @param {Address} address */

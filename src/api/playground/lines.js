@@ -2,14 +2,18 @@
 
 import { fileAt, link, pinned } from "./address.js";
 import { callOf, Refusal } from "./client.js";
-import { code } from "./code.js";
+import { code, matches, named } from "./code.js";
 import { card, chip, count, make, outside } from "./dom.js";
 import { fields } from "./form.js";
-import { showReport, showSummary } from "./report.js";
+import { showProblem, showReport, showSummary } from "./report.js";
 
 /** @import { Address, Origin } from "./address.js" */
 /** @import { View } from "./app.js" */
+/** @import { Finder } from "./code.js" */
 /** @typedef {Origin & {path: string, line: number, text: string, within?: string | null}} Line */
+
+/** The most steps that a regular expression may need on one line, at worst, for its matches to be marked. */
+const MAX_REGEX_STEPS = 1e8;
 
 /** @type {View} */
 export const grep = {
@@ -21,9 +25,9 @@ export const grep = {
     /** @type {Api["GrepReply"]} */
     const reply = await response.json();
     const lines = reply.matches.map((match) => ({ repo: reply.repo, commit: reply.commit, ...match }));
-    const isAsked = (/** @type {string} */ name) => name.toLowerCase().includes(address.query.toLowerCase());
-    page.append(...byFile(lines, isAsked), ...nextPage(address, reply.next_cursor));
+    page.append(...byFile(lines, matchesOf(address)), ...nextPage(address, reply.next_cursor));
     showReport(reply);
+    showUnused(address);
     showSummary(reply, reply.total && count(reply.total, "matching line"));
   },
 };
@@ -34,7 +38,7 @@ export const symbol = {
   async show(response, address, page) {
     /** @type {Api["SymbolReply"]} */
     const reply = await response.json();
-    const isAsked = (/** @type {string} */ name) => name === address.query.split(/[.:#]/).pop();
+    const find = named(address.query.split(/[.:#]/).pop());
     for (const it of reply.definitions) {
       const place = link(fileAt(it, it.path, it.start_line, it.end_line), `${it.path}:${it.start_line}-${it.end_line}`);
       const header = [
@@ -45,12 +49,13 @@ export const symbol = {
         outside(it.url, "GitHub"),
       ];
       page.append(
-        card(header, code(it.context, { language: it.path, first: it.context_line, repo: pinned(it), isAsked })),
+        card(header, code(it.context, { language: it.path, first: it.context_line, repo: pinned(it), find })),
       );
     }
     if (reply.references.length) page.append(make("h2", {}, "Uses, by name"));
-    page.append(...byFile(reply.references, isAsked), ...nextPage(address, reply.next_cursor));
+    page.append(...byFile(reply.references, find), ...nextPage(address, reply.next_cursor));
     showReport(reply);
+    showUnused(address);
     const found = `${count(reply.total_definitions, "definition")} and ${count(reply.total, "use")}`;
     showSummary(reply, reply.total_definitions + reply.total && found);
   },
@@ -64,18 +69,50 @@ function scope(address) {
   return { repo: repos[0], paths };
 }
 
+/** @param {Address} address */
+function showUnused({ languages }) {
+  if (languages) showProblem("partial", "note", "`languages` does not narrow this search; use `paths`, such as `*.py`");
+}
+
+/**
+ * Finds a grep's matches again, since the reply gives only their lines.
+ * @param {Address} address
+ * @returns {Finder}
+ */
+function matchesOf({ query, regex, ignore_case }) {
+  const source = regex ? query.replace(/^\(\?i\)/, "") : query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  const flags = `g${ignore_case || (regex && source !== query) ? "i" : ""}${regex && /\\p/i.test(source) ? "u" : ""}`;
+  // The browser's engine backtracks, so a pattern that the service runs in linear time could freeze the page.
+  const syntax = source.replace(/\\p\{\w+\}|\\.|\[(?:\\.|[^\\\]])*\]/gi, "x");
+  const [repeats, choices] = [/[*+{]/g, /[?|]/g].map((operator) => syntax.match(operator)?.length ?? 0);
+  const isQuick = (/** @type {string} */ line) =>
+    !/\)[*+{]/.test(syntax) && line.length ** (repeats + 1) * 2 ** choices <= MAX_REGEX_STEPS;
+  try {
+    const find = matches(new RegExp(source, flags));
+    return (line) => (isQuick(line) ? find(line) : []);
+  } catch {
+    // Not all of Rust's syntax is JavaScript's.
+    return () => [];
+  }
+}
+
 /**
  * @param {Line[]} lines
- * @param {(name: string) => boolean} isAsked
+ * @param {Finder} find
  */
-export function byFile(lines, isAsked) {
+function byFile(lines, find) {
   return [...Map.groupBy(lines, (it) => `${pinned(it)} ${it.path}`).values()].map((group) => {
     const [{ path, ...origin }] = group;
-    const rows = group.flatMap(({ line, text, within }) => [
-      link(fileAt(origin, path, line), String(line)),
-      code(text.trim(), { language: path, repo: pinned(origin), isAsked }),
-      make("small", {}, within),
-    ]);
+    const rows = group.flatMap(({ line, text, within }) => {
+      // The indent is not shown, but a pattern may match it.
+      const indent = text.length - text.trimStart().length;
+      const ranges = find(text).map((range) => range.map((at) => at - indent));
+      return [
+        link(fileAt(origin, path, line), String(line)),
+        code(text.trim(), { language: path, repo: pinned(origin), find: () => ranges }),
+        make("small", {}, within),
+      ];
+    });
     const header = [make("h3", {}, link(fileAt(origin, path, group[0].line), path)), make("small", {}, pinned(origin))];
     return card(header, make("div", { className: "lines" }, rows));
   });

@@ -8,7 +8,7 @@ import markdownIt from "./vendor/markdown-it.js";
 
 /** Links and images stay text: a repository can dictate them to a model, and have them carry off what it read. */
 const parser = markdownIt().disable(["link", "image", "autolink", "reference"]);
-/** As the service reads citations: one or more of `[1]`, `[1, 2]` and `[2-4]`. */
+/** One or more of `[1]`, `[1, 2]` and `[2-4]`. */
 const MARKERS = /((?:\[\d[\d, –-]{0,50}\])+)/;
 
 /**
@@ -24,7 +24,7 @@ export function markdown(text, contexts = 0) {
     else if (nesting < 0) open.pop();
     else if (children) for (const child of children) add(child, null);
     else if (type === "code_inline") parent.append(make("code", {}, content));
-    else if (tag === "code") parent.append(code(content.replace(/\n$/, ""), { language: info.trim() }));
+    else if (tag === "code") parent.append(code(content.replace(/\n$/, ""), { language: info.match(/[\w+#.]+/)?.[0] }));
     else if (tag) parent.append(document.createElement(tag));
     else parent.append(...cited(content, contexts));
   };
@@ -38,8 +38,8 @@ export function markdown(text, contexts = 0) {
  */
 function cited(prose, contexts) {
   return prose.split(MARKERS).flatMap((part, index, parts) => {
-    // Straight after a name, `[1]` is an index, unless the clause ends there.
-    const isIndex = /[\w\])]$/.test(parts[index - 1] ?? "") && !/^([.,;:!?]+(\s|$)| *$)/.test(parts[index + 1] ?? "");
+    // The model is told to put a space before a citation, so straight after a name `[1]` is an index.
+    const isIndex = /[\w\])]$/.test(parts[index - 1] ?? "");
     if (index % 2 === 0 || isIndex) return part || [];
     return part.split(/(?<=\])/).flatMap((list) => {
       const numbers = list.slice(1, -1).split(/[,–-]/).map(Number);

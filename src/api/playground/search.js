@@ -85,9 +85,14 @@ function showContexts(reply, query, page) {
   const legend = [...signals].flatMap((name) => [make("dt", {}, name), make("dd", {}, SIGNALS[name] ?? "")]);
   const about = make("summary", {}, "What the signals mean");
   if (signals.size) page.append(make("details", { className: "legend" }, about, make("dl", {}, legend)));
+  const frames = framesIn(query, reply.contexts);
   for (const [index, context] of reply.contexts.entries()) {
+    const traced = frames.filter(({ paths }) => paths.includes(context.path ?? "")).map(({ line }) => line);
     page.append(
-      Object.assign(contextCard(context, index + 1, query, reply), { id: `context-${index + 1}`, tabIndex: -1 }),
+      Object.assign(contextCard(context, index + 1, query, traced, reply), {
+        id: `context-${index + 1}`,
+        tabIndex: -1,
+      }),
     );
   }
   reveal(page);
@@ -97,15 +102,16 @@ function showContexts(reply, query, page) {
  * @param {Found["contexts"][number]} context
  * @param {number} rank
  * @param {string} query
+ * @param {number[]} traced The lines of its file that the question names.
  * @param {Found} reply
  */
-function contextCard(context, rank, query, reply) {
+function contextCard(context, rank, query, traced, reply) {
   const { url, path, cell, start_line: first, end_line: last } = context;
   const name = path && first ? `${path}:${first}-${last}` : (context.title ?? url ?? "");
+  const frame = traced.findLast((line) => first && last && line >= first && line <= last);
   // A cell's lines are not those of its file.
-  const opens = path
-    ? fileAt(context, path, cell ? null : first, last)
-    : context.source === "issues" && pointedAt(url ?? "");
+  const lines = cell ? [] : frame ? [frame] : [first, last];
+  const opens = path ? fileAt(context, path, ...lines) : context.source === "issues" && pointedAt(url ?? "");
   const searched = (reply.sources.code?.snapshots ?? []).filter((it) => pinned(it) === pinned(context));
   const refs = searched.map(({ repo, ref }) =>
     chip(ref?.startsWith("#") ? link({ view: "pull", url: repo + ref }, `pull request ${ref}`) : ref && `ref ${ref}`),
@@ -123,8 +129,7 @@ function contextCard(context, rank, query, reply) {
     opens && outside(url, "GitHub"),
     make("span", { className: "score" }, `${context.tokens} tokens`, bar, score),
   ];
-  const traced = linesNamed(query, path ?? "");
-  const options = { language: path ?? "", first, repo: pinned(context), isAsked: askedIn(query) };
+  const options = { language: path ?? "", first, repo: pinned(context), find: askedIn(query) };
   const text = code(context.context, { ...options, isChosen: (line) => traced.includes(line) });
   text.classList.toggle("wrapped", !path);
   const copies = (context.copies ?? []).flatMap((copy, index) => [
@@ -141,11 +146,33 @@ function contextCard(context, rank, query, reply) {
 }
 
 /**
- * The lines of a file that a trace or a compiler's message in the question names.
+ * The lines that a trace or a compiler's message in the question names, each with the paths that fit it best.
  * @param {string} query
- * @param {string} path
+ * @param {Found["contexts"]} contexts
  */
-function linesNamed(query, path) {
-  const places = query.matchAll(/([^\s/\\"'(]+)["']?(?::|\(|:line |, line | on line |#L)(\d+)/g);
-  return [...places].filter(([, file]) => file === path.split("/").pop()).map(([, , line]) => Number(line));
+function framesIn(query, contexts) {
+  const found = contexts.flatMap(({ path }) => path ?? []);
+  const places = query.matchAll(/(?<![^\s"'`(:[])([^\s"'`(:[]+)["']?(?::|\(|:line |, line | on line |#L)(\d+)/g);
+  return [...places].map(([, file, line]) => {
+    const fits = found.map((path) => sharedEnding(file, path));
+    const best = Math.max(1, ...fits);
+    return { line: Number(line), paths: found.filter((_, index) => fits[index] === best) };
+  });
+}
+
+/**
+ * How many names two paths end in together. The same name in folders of different names is another file, and gives 0.
+ * @param {string} one
+ * @param {string} other
+ */
+function sharedEnding(one, other) {
+  const [a, b] = [one, other].map((path) =>
+    path
+      .split(/[/\\]/)
+      .filter((name) => !/^\.*$/.test(name))
+      .reverse(),
+  );
+  const differsAt = a.slice(0, b.length).findIndex((name, depth) => name !== b[depth]);
+  if (differsAt < 0) return Math.min(a.length, b.length);
+  return differsAt > 1 ? differsAt : 0;
 }

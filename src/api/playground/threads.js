@@ -1,13 +1,13 @@
-// The views of a pull request and of an issue.
+// The views of a pull request and of an issue, and what is said of a commit or a comparison.
 
 import { fileAt, href, link, pinned } from "./address.js";
-import { callOf } from "./client.js";
+import { callOf, Refusal } from "./client.js";
 import { code } from "./code.js";
 import { card, chip, count, make, outside } from "./dom.js";
 import { fields } from "./form.js";
 import { nextPage } from "./lines.js";
 import { markdown } from "./markdown.js";
-import { showReport, showSummary } from "./report.js";
+import { showProblem, showReport, showSummary } from "./report.js";
 
 /** @import { View } from "./app.js" */
 
@@ -62,7 +62,8 @@ export const pull = {
       page.append(post(it.author, it.content, "path" in it ? `on ${it.path}` : it.state?.toLowerCase()));
     }
     page.append(...nextPage(address, reply.next_cursor));
-    showReport(reply);
+    showReport(withoutPaging(reply));
+    if (address.paths) showProblem("partial", "note", "only the files that match `paths` are shown; empty it for all");
     showSummary(reply, `${reply.file_changes.length} of ${count(pull.changed_files, "file")}`);
   },
   // `owner/name#12` does not say which kind it is.
@@ -75,6 +76,8 @@ export const issue = {
   async show(response, _, page) {
     /** @type {Api["IssueReply"]} */
     const reply = await response.json();
+    // GitHub counts a pull request as an issue too.
+    if (/\/pull\/\d+$/.test(reply.url)) return location.replace(href({ view: "pull", url: reply.url }));
     const title = make("h3", {}, `${reply.repo}#${reply.number}: ${reply.title}`);
     const header = [title, ...[reply.state, ...reply.labels].map((it) => chip(it)), outside(reply.url, "GitHub")];
     page.append(card(header, markdown(reply.body)), ...reply.comments.map((it) => post(it.author, it.body)));
@@ -82,6 +85,25 @@ export const issue = {
     showSummary(reply, count(reply.comments.length, "comment"));
   },
 };
+
+/** @type {View} */
+export const compare = {
+  call() {
+    const detail = "the playground does not show a commit or a comparison; give the link to `sluice compare`";
+    throw new Refusal({ code: "no_view", detail });
+  },
+  async show() {},
+};
+
+/**
+ * A page that leaves the rest to the next has missed nothing.
+ * @param {Api["PullRequestReply"]} reply
+ */
+function withoutPaging(reply) {
+  if (!reply.omitted.every((it) => it.reason === "next_page")) return reply;
+  const gaps = reply.gaps?.filter((gap) => gap.reason !== "max_tokens");
+  return { ...reply, gaps, detail: reply.reason === "max_tokens" ? gaps?.[0]?.detail : reply.detail };
+}
 
 /**
  * @param {string | null | undefined} author
