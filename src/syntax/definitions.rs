@@ -115,7 +115,11 @@ pub fn nest(mut all: Vec<Found>, lines: &Lines) -> (Vec<Definition>, Vec<Definit
         if found.is_recovered {
             open.truncate(open.iter().take_while(|(at, _)| !definitions[*at].kind.is_callable()).count());
         }
-        let parent = open.last().map(|(index, _)| *index);
+        // A constructor's parameter may be a field of its class.
+        let is_parameter =
+            found.kind == Kind::Field && open.last().is_some_and(|(at, _)| definitions[*at].kind.is_callable());
+        let depth = open.len() - usize::from(is_parameter);
+        let parent = open[..depth].last().map(|(index, _)| *index);
         let is_member =
             parent.is_some_and(|at| definitions[at].kind.is_type() || definitions[at].kind == Kind::Constant);
         let [lead_line, start_line, end_line] =
@@ -129,7 +133,7 @@ pub fn nest(mut all: Vec<Found>, lines: &Lines) -> (Vec<Definition>, Vec<Definit
             start_line: start_line as u32,
             end_line: end_line as u32,
             comment_line: lead_line as u32 - leading_lines(above),
-            depth: open.len() as u32,
+            depth: depth as u32,
             parent,
             receiver: found.receiver.and_then(name),
             name_byte: found.name.start as u32,

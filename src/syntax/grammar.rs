@@ -43,7 +43,7 @@ const GO: Nodes = &[
 ];
 /// Java, C# and PHP, whose grammars agree on most names.
 const CLASSES: Nodes = &[
-    (Function, "method_declaration constructor_declaration function_definition property_declaration"),
+    (Function, "method_declaration constructor_declaration function_definition"),
     (Function, "annotation_type_element_declaration compact_constructor_declaration local_function_statement"),
     (Class, "class_declaration record_declaration"),
     (Interface, "interface_declaration annotation_type_declaration trait_declaration"),
@@ -52,11 +52,15 @@ const CLASSES: Nodes = &[
     (Constant, "const_element"),
     (Field, "variable_declarator property_element enum_constant enum_member_declaration enum_case"),
 ];
+const C_SHARP: Nodes = &[
+    (Function, "property_declaration event_declaration indexer_declaration"),
+    (Function, "operator_declaration conversion_operator_declaration"),
+];
 /// C and C++.
 const C: Nodes = &[
     (Function, "function_definition"),
     (Class, "class_specifier"),
-    (Type, "struct_specifier union_specifier enum_specifier type_definition alias_declaration"),
+    (Type, "struct_specifier union_specifier enum_specifier type_definition alias_declaration concept_definition"),
     (Module, "namespace_definition"),
     (Macro, "preproc_def preproc_function_def"),
     (Field, "declaration field_declaration enumerator"),
@@ -117,7 +121,7 @@ const PARTS: [(Part, &str); 8] = [
         "decorated_definition export_statement template_declaration lexical_declaration variable_declaration \
          expression_statement type_declaration const_declaration var_declaration ambient_declaration field_declaration \
          member_declaration top_level_variable_declaration static_final_declaration_list initialized_identifier_list \
-         declaration_command",
+         declaration_command property_declaration event_field_declaration",
     ),
     (
         Part::Closure,
@@ -215,9 +219,9 @@ impl Grammar {
     pub fn of(path: &str, text: &str) -> Option<&'static Self> {
         let name = language(path, text)?.name();
         macro_rules! once {
-            ($language:expr, $nodes:expr) => {{
+            ($language:expr, $($nodes:expr),+) => {{
                 static GRAMMAR: OnceLock<Grammar> = OnceLock::new();
-                GRAMMAR.get_or_init(|| Self::new(name, $language.into(), $nodes))
+                GRAMMAR.get_or_init(|| Self::new(name, $language.into(), &[$($nodes),+].concat()))
             }};
         }
         Some(match name {
@@ -229,7 +233,7 @@ impl Grammar {
             "Vue" | "Svelte" => once!(tree_sitter_typescript::LANGUAGE_TYPESCRIPT, SCRIPT),
             "Go" => once!(tree_sitter_go::LANGUAGE, GO),
             "Java" => once!(tree_sitter_java::LANGUAGE, CLASSES),
-            "C#" => once!(tree_sitter_c_sharp::LANGUAGE, CLASSES),
+            "C#" => once!(tree_sitter_c_sharp::LANGUAGE, CLASSES, C_SHARP),
             "PHP" => once!(tree_sitter_php::LANGUAGE_PHP, CLASSES),
             "C" if !path.ends_with(".h") => once!(tree_sitter_c::LANGUAGE, C),
             // A header may be either, and the C++ grammar reads both.
@@ -247,7 +251,7 @@ impl Grammar {
         })
     }
 
-    fn new(name: &'static str, language: tree_sitter::Language, nodes: Nodes) -> Self {
+    fn new(name: &'static str, language: tree_sitter::Language, nodes: &[(Kind, &'static str)]) -> Self {
         let listed = nodes.iter().map(|&(kind, names)| (Part::Defines(kind), names)).chain(PARTS);
         let part = |id: u16| {
             let node = language.node_kind_for_id(id).unwrap_or_default();

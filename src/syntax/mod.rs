@@ -9,6 +9,7 @@ mod grammar;
 mod imports;
 mod lines;
 pub mod manifests;
+mod members;
 mod misread;
 pub mod navigate;
 mod nodes;

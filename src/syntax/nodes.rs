@@ -6,6 +6,7 @@ use tree_sitter::Node;
 
 use super::definitions::{Found, Kind};
 use super::grammar::{Grammar, Part};
+use super::members;
 use super::uses::{Use, is_letter};
 
 /// How many declarators and qualifiers may stand around a name.
@@ -27,7 +28,7 @@ pub fn definition(node: Node, kind: Kind, place: Place, grammar: &Grammar, text:
     match grammar.name {
         "Elixir" => return elixir(node, text),
         "HCL" => return terraform(node, text).filter(|_| place != Place::Function),
-        "Swift" if node.kind() == "enum_entry" => return members(node, grammar, text).into_iter().next(),
+        "Swift" if node.kind() == "enum_entry" => return members::of(node, grammar, text).into_iter().next(),
         _ => {}
     }
     let refined = match kind {
@@ -54,38 +55,6 @@ fn end_of_code(mut node: Node, grammar: &Grammar) -> usize {
         node = last;
     }
     node.end_byte()
-}
-
-/// The members that have no node of their own: TypeScript's `enum { A }`, the `B` of Go's `A, B int`, those of
-/// Swift's `case a, b`, and what Ruby's `attr_reader :a` makes.
-pub fn members(node: Node, grammar: &Grammar, text: &str) -> Vec<Found> {
-    let field = |name| node.child_by_field_name(name);
-    let inside = |name, kind| field(name).into_iter().flat_map(children).filter(move |it| it.kind() == kind);
-    let found = |name, kind, head| Found { is_declaration: true, ..Found::new(name, kind, head) };
-    match (grammar.name, node.kind()) {
-        ("TypeScript" | "Vue" | "Svelte", "enum_declaration") => inside("body", "property_identifier")
-            .map(|it| found(it.byte_range(), Kind::Field, it.byte_range()))
-            .collect(),
-        ("Go", part @ ("field_declaration" | "const_spec" | "var_spec")) => {
-            let kind = if part == "field_declaration" { Kind::Field } else { Kind::Constant };
-            let end = field("type").map(|it| it.end_byte());
-            let names =
-                Vec::from_iter(node.children_by_field_name("name", &mut node.walk()).filter(Node::is_named).skip(1));
-            names.iter().map(|it| found(it.byte_range(), kind, it.start_byte()..end.unwrap_or(it.end_byte()))).collect()
-        }
-        ("Swift", "enum_entry") => {
-            let end = |name: Node| {
-                name.next_named_sibling().filter(|it| it.kind() == "enum_type_parameters").unwrap_or(name).end_byte()
-            };
-            let names = children(node).filter(|it| it.kind() == "simple_identifier");
-            names.map(|it| found(it.byte_range(), Kind::Field, it.start_byte()..end(it))).collect()
-        }
-        ("Ruby", "call") if field("method").is_some_and(|it| source(it, text).starts_with("attr_")) => {
-            let symbols = inside("arguments", "simple_symbol");
-            symbols.map(|it| found(it.start_byte() + 1..it.end_byte(), Kind::Field, it.byte_range())).collect()
-        }
-        _ => Vec::new(),
-    }
 }
 
 /// The place of the children of a node that defines nothing.
@@ -164,7 +133,7 @@ fn declarator_in(node: Node) -> Option<Node> {
 }
 
 /// Follows declarators and qualifiers down to the bare name.
-fn name_of(mut node: Node) -> Option<Node> {
+pub fn name_of(mut node: Node) -> Option<Node> {
     const FIELDS: [&str; 9] =
         ["name", "declarator", "property", "left", "key", "signature", "operator", "bound_identifier", "pattern"];
     const NAMES: [&str; 9] = [
@@ -184,9 +153,13 @@ fn name_of(mut node: Node) -> Option<Node> {
             _ if node.named_child_count() == 0 => return Some(node),
             "string" | "destructor_name" | "namespace_name" | "operator_name" => return Some(node),
             "operator_cast" => node.child(0)?,
-            "deinit_declaration" | "subscript_declaration" | "secondary_constructor" => node
+            "deinit_declaration"
+            | "subscript_declaration"
+            | "secondary_constructor"
+            | "indexer_declaration"
+            | "conversion_operator_declaration" => node
                 .children(&mut node.walk())
-                .find(|it| matches!(it.kind(), "deinit" | "subscript" | "constructor"))?,
+                .find(|it| matches!(it.kind(), "deinit" | "subscript" | "constructor" | "this" | "operator"))?,
             "impl_item" | "generic_type" | "reference_type" | "pointer_type" => {
                 node.child_by_field_name("type").or(node.named_child(0))?
             }
@@ -208,13 +181,22 @@ fn name_of(mut node: Node) -> Option<Node> {
 /// Where the signature ends.
 fn body_of(node: Node, kind: Kind) -> Option<usize> {
     let holder = ["value", "right"].into_iter().find_map(|field| node.child_by_field_name(field));
-    let holder = holder.filter(|_| kind.is_callable() || kind == Kind::Class).unwrap_or(node);
+    let is_value = node.kind() == "property_declaration" || node.kind() == "indexer_declaration";
+    let holder = holder.filter(|_| (kind.is_callable() || kind == Kind::Class) && !is_value).unwrap_or(node);
     let is_body = |it: &Node| {
-        it.kind().ends_with("_body") || matches!(it.kind(), "computed_property" | "accessor_list" | "getter" | "setter")
+        it.kind().ends_with("_body")
+            || matches!(
+                it.kind(),
+                "computed_property" | "accessor_list" | "getter" | "setter" | "arrow_expression_clause"
+            )
     };
     let body = || holder.child_by_field_name("body").or_else(|| children(holder).find(is_body));
     let signature = holder.child_by_field_name("signature").unwrap_or(holder);
-    Some(child(signature, &["field_initializer_list", "initializers"]).or_else(body)?.start_byte())
+    Some(
+        child(signature, &["field_initializer_list", "initializers", "constructor_initializer"])
+            .or_else(body)?
+            .start_byte(),
+    )
 }
 
 fn receiver_of(node: Node, grammar: &Grammar, name: Use) -> Option<Range<usize>> {

@@ -7,6 +7,7 @@ use tree_sitter::{Node, Tree};
 use super::definitions::{Found, Kind};
 use super::grammar::{Grammar, Part};
 use super::imports::{self, Import};
+use super::members;
 use super::nodes::{self, Place};
 
 /// Deeper nodes are expressions, not definitions.
@@ -69,6 +70,7 @@ impl Walk<'_> {
             (Part::Wrapper, _) => {
                 // `export { pay } from "./cart"` is an import too.
                 self.seen.imports.extend(imports::exported(node, self.text));
+                self.seen.found.extend(members::of(node, self.grammar, self.text));
                 inner.wrapper = scope.wrapper.take().or(Some(node.start_byte()));
             }
             (Part::Closure, _) => inner.place = Place::Function,
@@ -76,7 +78,7 @@ impl Walk<'_> {
             (Part::Call, _) => {
                 self.seen.imports.extend(imports::called(node, self.grammar, self.text));
                 if scope.place != Place::Function {
-                    self.seen.found.extend(nodes::members(node, self.grammar, self.text));
+                    self.seen.found.extend(members::of(node, self.grammar, self.text));
                 }
             }
             (Part::Unread, _) if scope.place != Place::Function => {
@@ -128,8 +130,9 @@ impl Walk<'_> {
             _ => Place::Function,
         };
         // The `public int` of `public int x, y` is that of both.
-        scope.wrapper = wrapper.filter(|_| found.is_declaration && node.kind() == "variable_declarator");
+        scope.wrapper = wrapper
+            .filter(|_| found.is_declaration && matches!(node.kind(), "variable_declarator" | "property_element"));
         self.seen.found.push(found);
-        self.seen.found.extend(nodes::members(node, self.grammar, self.text));
+        self.seen.found.extend(members::of(node, self.grammar, self.text));
     }
 }

@@ -258,6 +258,44 @@ async fn traits_setters_and_fields_types_are_of_the_interface_and_bodies_are_not
 }
 
 #[tokio::test]
+async fn each_language_has_its_own_ways_to_break_its_users() {
+    // `«old¦new»` is what differs.
+    for (path, text, expected) in [
+        ("a.proto", "message M {\n  string id = «1¦5»;\n}\n", "signature M.id"),
+        (
+            "a.tf",
+            "variable \"a\" {\n  type = list(\n  «string¦number»\n  )\n  description = \"x\"\n}\n",
+            "signature var.a",
+        ),
+        ("a.tf", "variable \"a\" {\n«  default = 1\n¦»}\nvariable \"b\" {\n  default = «1¦2»\n}\n", "signature var.a"),
+        ("A.cs", "public class A {\n  public int N { get; «¦private »set; }\n}\n", "removed A.N.set"),
+        (
+            "A.cs",
+            "public class A {\n«  public event H E;\n  public int this[int i] => 1;\n¦»}\n",
+            "removed A.E, removed A.this",
+        ),
+        (
+            "A.cs",
+            "public class A {\n  public int N => «1¦2»;\n  public A() : base(«1¦2») {}\n  public int M { get; } = «1¦2»;\n}\n",
+            "",
+        ),
+        ("a.php", "<?php\nclass A {\n  public «int¦string» $a;\n  private int $«b¦c»;\n}\n", "signature A.a"),
+        ("a.ts", "export interface I {\n  mode:\n    | 'a'\n«    | 'b'\n¦»}\n", "signature I.mode"),
+        (
+            "a.go",
+            "package a\ntype I interface {\n«\tio.Closer\n¦»}\ntype S struct {\n«\t*Base\n¦»}\n",
+            "removed I.Closer, removed S.Base",
+        ),
+        ("a.h", "class A {\npublic: // API\n«  void f();\n¦»private: // state\n  «int¦long» n;\n};\n", "removed A.f"),
+    ] {
+        let side =
+            |kept: &str| files(&[(path, regex::regex!("(?s)«(.*?)¦(.*?)»").replace_all(text, kept).into_owned())]);
+        let (_github, sluice) = scene(side("$1"), side("$2")).await;
+        assert_eq!(interface(&ask(&sluice, json!({})).await).join(", "), expected, "{text}");
+    }
+}
+
+#[tokio::test]
 async fn a_module_that_is_no_longer_passed_on_whole_is_removed() {
     let tree =
         |index| files(&[("shop/__init__.py", index), ("shop/_api.py", "def get(): pass\n"), ("shop/_cart.py", CART)]);

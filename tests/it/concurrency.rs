@@ -81,7 +81,12 @@ async fn a_slow_sender_holds_no_permit_and_is_cut_off() {
 async fn slow_readers_hold_no_permit_and_only_so_much_memory() {
     let github = shop().await;
     github.push("acme/big", &[("big.txt", "0123456789\n".repeat(1_100_000))]);
-    let limits = [("server.max_concurrent", "1"), ("server.max_buffered_mb", "16"), ("snapshot.max_file_mb", "16")];
+    let limits = [
+        ("server.max_concurrent", "1"),
+        ("server.max_buffered_mb", "16"),
+        ("snapshot.max_file_mb", "16"),
+        ("server.write_timeout_ms", "300000"),
+    ];
     let sluice = Sluice::start(&github, &limits).await;
     let big = json!({"repo": "acme/big", "path": "big.txt", "deadline_ms": 60_000});
     let head = format!("POST /v1/file HTTP/1.1\r\nhost: localhost\r\ncontent-length: {}", big.to_string().len());

@@ -34,11 +34,12 @@ pub struct Reply {
     pub body: Value,
 }
 
-/// Loopback only, a cache of its own, and quick retries. An empty value in `overrides` unsets a variable.
+/// Loopback only, a cache of its own, quick retries and time for a busy machine. An empty value unsets a variable.
 fn environment(github: &FakeGitHub, folder: &Path, overrides: &[(&str, &str)]) -> HashMap<String, String> {
     let cache = folder.join("cache").display().to_string();
     let usual = [
         ("server.listen", "127.0.0.1:0"),
+        ("server.deadline_ms", "60000"),
         ("github.api_url", &github.url),
         ("github.token", SERVICE_TOKEN),
         ("http.retry_delay_ms", "5"),

@@ -114,7 +114,9 @@ impl<'a> File<'a> {
     pub(super) fn open(&'a self, symbol: &Symbol) -> Result<Option<Opened<'a>>> {
         let language = language(self.path, self.text);
         let mut words = if language.is_none_or(has_definitions) { self.words(&symbol.name) } else { Vec::new() };
-        if words.is_empty() {
+        // PHP declares a property with a `$`, and uses it without.
+        let is_declared = || self.path.ends_with(".php") && self.text.contains(&format!("${}", symbol.name));
+        if words.is_empty() && !is_declared() {
             return Ok(None);
         }
         let structure = self.structure()?;

@@ -130,12 +130,19 @@ impl<'a> Target<'a> {
         if file.is_member(definition) {
             self.owners.extend(owner);
             // An extension is for every subtype of a type that is defined elsewhere.
-            let is_extension = matches!(file.language(), "Kotlin" | "Swift" | "Dart")
-                && parent.is_none_or(|it| it.kind == Kind::Implementation);
+            let is_extension = match file.language() {
+                "Kotlin" | "Swift" | "Dart" => parent.is_none_or(|it| it.kind == Kind::Implementation),
+                "C#" => file.structure.signature(definition, file.file.text).contains("(this "),
+                _ => false,
+            };
             self.is_open |= is_extension
                 || parent.is_some_and(|it| matches!(it.kind, Kind::Interface | Kind::Module | Kind::Constant));
         } else if !file.structure.is_local(definition) {
-            self.modules.extend(owner.into_iter().chain([module(file)]));
+            // PHP's `namespace Shop;` encloses nothing.
+            let namespace =
+                file.structure.definitions.first().filter(|it| file.language() == "PHP" && it.kind == Kind::Module);
+            let namespace = namespace.and_then(|it| it.name.rsplit('\\').next());
+            self.modules.extend(owner.into_iter().chain(namespace).chain([module(file)]));
         }
         self.is_shared |= !file.structure.is_local(definition);
         self.add_home(file.file.repo, file.file.path, definition.kind);
@@ -173,7 +180,9 @@ impl<'a> Target<'a> {
                 _ if folder.is_empty() => parts.iter().rev().take(2).any(|part| self.is_named_by(part)),
                 front => front.is_some_and(|front| front.ends_with('/') && front != "encoding/"),
             };
-            return self.folders.iter().any(leads_to).then_some(Confidence::High);
+            let may_lead_to = |(_, folder): &(&str, &str)| is_in_nested_module(&import.path, file.file.path, folder);
+            let exact = self.folders.iter().any(leads_to).then_some(Confidence::High);
+            return exact.or_else(|| self.folders.iter().any(may_lead_to).then_some(Confidence::Medium));
         }
         let is_path = import.path.contains('/');
         if !is_path && parts.len() > 1 && parts.last() == Some(&name) {
@@ -203,6 +212,14 @@ impl<'a> Target<'a> {
     pub fn is_named_by(&self, part: &str) -> bool {
         self.modules.contains(part) || path_words(part).any(|word| self.words.contains(&word))
     }
+}
+
+/// Whether an import of Go leads to a folder, if the module begins in a folder that holds the importing file too.
+fn is_in_nested_module(import: &str, importer: &str, folder: &str) -> bool {
+    let is_hosted = import.split('/').next().is_some_and(|host| host.contains('.'));
+    let roots = folder.match_indices('/').map(|(at, _)| folder.split_at(at + 1));
+    let mut roots = roots.take_while(|(root, _)| !root.split('/').any(|it| matches!(it, "internal" | "pkg" | "cmd")));
+    is_hosted && roots.any(|(root, package)| importer.starts_with(root) && import.ends_with(&format!("/{package}")))
 }
 
 fn are_kindred(a: Option<Language>, b: Option<Language>) -> bool {

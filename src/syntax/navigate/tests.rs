@@ -69,6 +69,40 @@ fn an_anonymous_classs_override_does_not_hide_what_is_inherited() {
 }
 
 #[test]
+fn a_name_is_reached_in_each_languages_own_ways() {
+    let store = "package store\nfunc New() *Db {}\nfunc (d *Db) List() {}\nfunc (c *Cache) List() {}\n";
+    let main = "package main\nimport \"example.com/shop/store\"\nfunc f() {\n\tstore := store.New() // A\n\
+        \tstore.List() // B\n\tserve(store.List) // B\n}\n";
+    for (name, mark) in [("New", "// A"), ("Db.List", "// B")] {
+        check(name, &[("backend/store/s.go", store), ("backend/main.go", &main.replace(mark, "// YES"))]);
+    }
+    let types =
+        "class Cart { public int Count { get; set; } }\nstatic class Ext { static int Weigh(this Cart c) {} }\n";
+    check("Cart.Count", &[("A.cs", types), ("B.cs", "class B {\n  Cart F() => new Cart { Count = 1 }; // YES\n}\n")]);
+    check("Ext.Weigh", &[("A.cs", types), ("B.cs", "class B {\n  int F(Cart c) => c.Weigh(); // YES\n}\n")]);
+    let user = "class B {\n  void f() {\n    Unit.GRAM.convert(); // YES\n    Size.BIG.convert(); // NO\n  }\n}\n";
+    check("Unit.convert", &[("Unit.java", "enum Unit { GRAM; void convert() {} }"), ("B.java", user)]);
+    let user = "<?php\nuse function Store\\helper; // YES\nhelper(); // YES\n";
+    check("helper", &[("helpers.php", "<?php\nnamespace Store;\nfunction helper() {}\n"), ("b.php", user)]);
+    let user = "defmodule U do\n  alias Shop.Cart, as: C\n  def f, do: C.total() # YES\nend\n";
+    check("Cart.total", &[("cart.ex", "defmodule Shop.Cart do\n  def total, do: 1\nend\n"), ("u.ex", user)]);
+}
+
+#[test]
+fn a_constructors_parameter_may_be_a_field() {
+    for (ending, declared, used) in [
+        ("java", "record Line(int qty) {}", "class B { int f(Line l) { return l.qty(); } }"),
+        ("cs", "record Line(int qty);", "class B { int F(Line l) => l.qty; }"),
+        ("ts", "export class Line {\n  constructor(\n    public qty: number) {}\n}", "new Line(1).qty"),
+        ("php", "<?php class Line { function __construct(public int $qty) {} }", "<?php $line->qty;"),
+        ("php", "<?php class Line { public int $qty; }", "<?php $line->qty;"),
+    ] {
+        check("Line.qty", &[(&format!("a.{ending}"), declared), (&format!("b.{ending}"), &format!("{used} // YES\n"))]);
+    }
+    check("useGet", &[("api.ts", "export const { useGet } = api\n"), ("b.ts", "useGet() // YES\n")]);
+}
+
+#[test]
 fn members_are_found_however_briefly_they_are_declared() {
     check("Color.Red", &[("a.ts", "enum Color { Red, Blue = 2 }\nf(Color.Red) // YES\n")]);
     check("T.B", &[("a.go", "package a\ntype T struct { A, B int }\nfunc f(t T) {\n\tg(t.B) // YES\n}\n")]);

@@ -1,4 +1,4 @@
-//! What a definition gives its users, where that is not just its own name: traits, protocols and Ruby's setters.
+//! What a definition gives its users, where that is not just its own name: traits, setters and embedded types.
 
 use regex::regex;
 
@@ -6,22 +6,37 @@ use crate::syntax::{Definition, Kind};
 use crate::text::terms;
 
 /// How far in front of a definition its attributes, or the start of its `attr_reader`, are looked for.
-const MAX_LEAD_BYTES: usize = 20_000;
+const MAX_LEAD_BYTES: usize = 4000;
 
 /// A name with its owners, and a signature.
 pub type Offer = (String, String);
 
+/// `text` ends with the definition.
 pub fn offers(language: &str, definition: &Definition, (name, signature): Offer, text: &str) -> Vec<Offer> {
     let start = definition.head.start as usize;
     let before = text.get(text.floor_char_boundary(start.saturating_sub(MAX_LEAD_BYTES))..start).unwrap_or_default();
+    let body = text.get(definition.head.end as usize..).unwrap_or_default();
+    let and = |members: Vec<(&str, String)>| {
+        let members = members.into_iter().map(|(member, signature)| (format!("{name}.{member}"), signature));
+        [(name.clone(), signature.clone())].into_iter().chain(members).collect()
+    };
     let method = |ending: &str| (format!("{name}{ending}"), format!("def {}{ending}", definition.name));
     match (language, definition.kind) {
         ("Rust", Kind::Implementation) => {
             Vec::from_iter(implemented(&signature).map(|it| (format!("{name}.{it}"), signature.clone())))
         }
-        ("Rust", Kind::Type) => {
-            let traits = derived(before).into_iter().map(|it| (format!("{name}.{it}"), format!("#[derive({it})]")));
-            [(name.clone(), signature)].into_iter().chain(traits).collect()
+        ("Rust", Kind::Type) => and(derived(before).iter().map(|it| (&**it, format!("#[derive({it})]"))).collect()),
+        ("C#", Kind::Method) if !signature.contains('(') => {
+            let setters = regex!(r"[{};]\s*(?:protected\s+)?(set|init)\s*(?:[;{]|=>)").captures_iter(body);
+            and(setters.map(|it| ("set", format!("{signature} {{ {}; }}", &it[1]))).collect())
+        }
+        ("Go", Kind::Type | Kind::Interface) => {
+            let embedded = regex!(r"(?m)^\t(\*?(?:\w+\.)?([A-Z]\w*))[ \t]*(?://|`|\r?$)").captures_iter(body);
+            and(embedded.map(|it| it.extract().1).map(|[written, own]| (own, written.into())).collect())
+        }
+        ("HCL", Kind::Constant) if signature.starts_with("variable") => {
+            let need = if regex!(r"(?m)^\s*default\s*=").is_match(body) { "optional" } else { "required" };
+            vec![(name, format!("{signature}: {}, {need}", terraform_type(body).unwrap_or("any".into())))]
         }
         ("Swift", Kind::Implementation) => {
             protocols(&signature).map(|it| (format!("{name}.{it}"), format!("extension {name}: {it}"))).collect()
@@ -58,6 +73,20 @@ pub fn implemented(signature: &str) -> Option<&str> {
 pub fn protocols(signature: &str) -> impl Iterator<Item = &str> {
     let list = signature.split(" where ").next().and_then(|it| it.split_once(':')).map_or("", |(_, list)| list);
     list.split(',').filter_map(|it| Some(terms::words(it).last()?.1))
+}
+
+/// On one line, however many it was written on.
+fn terraform_type(body: &str) -> Option<String> {
+    let (mut words, mut depth) = (Vec::new(), 0);
+    for line in body[regex!(r"(?m)^\s*type\s*=").find(body)?.end()..].lines() {
+        let code = line.split('#').next().unwrap_or_default();
+        words.extend(code.split_whitespace());
+        depth += code.matches('(').count() as isize - code.matches(')').count() as isize;
+        if depth <= 0 {
+            break;
+        }
+    }
+    Some(words.join(" "))
 }
 
 /// By the attributes that end `before`. A comment among them may hold an example.

@@ -11,6 +11,7 @@ use super::visibility::Visibility;
 use crate::jobs::compare::trees::{Pair, Trees, go_on};
 use crate::jobs::memo::Stop;
 use crate::report::{Gap, Reason, Result};
+use crate::syntax::chunk::Lines;
 use crate::syntax::{Definition, Kind, Structure};
 use crate::text::language::{Family, Language};
 use crate::text::role::Role;
@@ -83,10 +84,7 @@ impl Side {
                 continue;
             };
             found.doubts.extend(structure.doubt(1..=u32::MAX).map(|gap| (file, gap)));
-            if matches!(language.name(), "Vue" | "Svelte") {
-                let detail = "a component's props, events and slots are not compared";
-                found.doubts.push((file, Gap::new(Reason::Incomplete, detail)));
-            }
+            found.doubts.extend(unseen(language).map(|detail| (file, Gap::new(Reason::Incomplete, detail))));
             if exports::is_way_in(path) {
                 let on_demand = exports::on_demand(&text, &structure);
                 if on_demand.as_ref().is_some_and(Vec::is_empty) {
@@ -103,11 +101,16 @@ impl Side {
                 }
             }
             let visibility = Visibility::new(language, path, &text, &structure, &found.exports);
-            let (mut all, mut seen) = (Vec::from_iter(structure.all()), HashSet::new());
+            let (mut all, mut seen, lines) = (Vec::from_iter(structure.all()), HashSet::new(), Lines::new(&text));
             all.sort_by_key(|it| it.name_byte);
-            for definition in all.into_iter().filter(|it| visibility.is_public(it)) {
-                let own = (full_name(&structure, definition), signature(&structure, definition, &text));
-                let offered = offers(language.name(), definition, own, &text).into_iter();
+            for (at, definition) in all.iter().enumerate().filter(|(_, it)| visibility.is_public(it)) {
+                go_on(stop)?;
+                let end = lines.bytes(definition.start_line as usize - 1..definition.end_line as usize).end;
+                let next = all[at + 1..].iter().find(|it| it.depth <= definition.depth).map(|it| it.name_byte as usize);
+                let end = end.min(next.unwrap_or(end)).max(definition.head.end as usize);
+                let signature = signature(language.name(), &structure, definition, &text[..end]);
+                let own = (full_name(&structure, definition), signature);
+                let offered = offers(language.name(), definition, own, &text[..end]).into_iter();
                 for (name, signature) in offered.filter(|offer| seen.insert(offer.clone())) {
                     found.by_name.entry(name.clone()).or_default().push(found.public.len());
                     found.public.push(Public { file, language, name, kind: definition.kind, signature });
@@ -157,6 +160,15 @@ impl Side {
     }
 }
 
+/// What users of a file in this language depend on, and its definitions do not show.
+fn unseen(language: Language) -> Option<&'static str> {
+    match language.name() {
+        "Vue" | "Svelte" => Some("a component's props, events and slots are not compared"),
+        "SQL" => Some("columns, return types and what `ALTER` does are not compared"),
+        _ => None,
+    }
+}
+
 /// A namespace that holds the whole file would only make every name longer.
 fn full_name(structure: &Structure, definition: &Definition) -> String {
     let owners = structure.parents(definition).enumerate().filter(|(nth, it)| {
@@ -168,12 +180,16 @@ fn full_name(structure: &Structure, definition: &Definition) -> String {
     names.join(".")
 }
 
-/// Neither annotations nor a value are part of it.
-fn signature(structure: &Structure, definition: &Definition, text: &str) -> String {
-    let head = definition.head.start..definition.head.end + rest_of_type(definition, text).unwrap_or(0) as u32;
+/// Neither annotations nor a value are part of it, but for a field's number in Protobuf. `text` ends with the definition.
+fn signature(language: &str, structure: &Structure, definition: &Definition, text: &str) -> String {
+    let end = match definition.kind {
+        Kind::Field if language == "TypeScript" && definition.end_line > definition.start_line => text.len(),
+        _ => text.len().min(definition.head.end as usize + rest_of_type(definition, text).unwrap_or(0)),
+    };
+    let head = definition.head.start..end as u32;
     let whole = structure.signature_within(&Definition { head, ..definition.clone() }, text, MAX_SIGNATURE_BYTES);
     let whole = ANNOTATIONS.replace(&whole, "");
-    let has_value = matches!(definition.kind, Kind::Constant | Kind::Field);
+    let has_value = matches!(definition.kind, Kind::Constant | Kind::Field) && language != "Protocol Buffer";
     whole.split_once(" = ").filter(|_| has_value).map_or(&*whole, |(declared, _)| declared.trim_end()).into()
 }
 

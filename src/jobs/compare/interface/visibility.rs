@@ -36,11 +36,10 @@ impl<'a> Visibility<'a> {
         exports: &'a Exports,
     ) -> Self {
         let mut labels = HashMap::<_, Vec<_>>::new();
-        for (line, words) in (1..).zip(text.lines()).map(|(line, words)| (line, words.trim().trim_end_matches(':'))) {
-            if let Some(class) =
-                structure.around(line).next().filter(|_| matches!(words, "public" | "protected" | "private"))
-            {
-                labels.entry(class.name_byte).or_default().push((line, words == "public"));
+        let label = regex!(r"^\s*(public|protected|private)(?:(?: \w+)? ?:)?\s*(?:$|//|/\*|#)");
+        for (line, found) in (1..).zip(text.lines()).filter_map(|(line, words)| Some((line, label.captures(words)?))) {
+            if let Some(class) = structure.around(line).next() {
+                labels.entry(class.name_byte).or_default().push((line, &found[1] == "public"));
             }
         }
         let is_hidden = |it: &&Definition| {

@@ -65,7 +65,7 @@ impl Judge<'_> {
             || (matches!(language, "Rust" | "C" | "C++" | "PHP" | "Ruby") && it.joint() != Some("::"));
         let otherwise = (!has_only_methods).then_some(if language == "SQL" { Medium } else { Low });
         let Some(receiver) = it.receiver() else { return otherwise };
-        let is_module = target.modules.contains(receiver.name);
+        let is_module = target.modules.contains(file.originals.get(receiver.name).unwrap_or(&receiver).name);
         match file.import_of(receiver.root().name).filter(|_| !names_files(language)) {
             Some(import) => match target.through(import, file, it.name) {
                 Some(_) if is_module && receiver.is_member() => Some(High),

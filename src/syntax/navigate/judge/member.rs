@@ -37,6 +37,8 @@ impl<'a> Judge<'a> {
                     let is_sibling = is_inside && language == "Python" && (is_in_body || is_decorator);
                     is_sibling.then_some(High).or((target.is_field && is_key && self.knows_owner).then_some(Low))
                 }
+                // As in `new Cart { Count = 1 }`, which any class may write.
+                "C#" if is_key && !is_inside && it.before().ends_with(['{', ',']) => self.by_name(it),
                 _ if has_its_own => None,
                 _ if is_inside => Some(High),
                 "Vue" | "Svelte" => file.wanted().next().map(|_| High),
@@ -84,7 +86,8 @@ impl<'a> Judge<'a> {
     /// As in `cart.pay`, where `cart` would have to be of its type.
     fn through_value(&mut self, it: Use<'a>, receiver: Use<'a>, line: u32) -> Option<Confidence> {
         let (file, target, language) = (self.file, self.target, self.file.language());
-        if let Some(binding) = self.binding(receiver, line) {
+        let binding = self.binding(receiver, line);
+        if let Some(binding) = binding {
             // As in `Arc<Cart>` and `Optional[Cart]`.
             let inner = binding.of_type.after().strip_prefix(['<', '[']).unwrap_or_default();
             let is_wrapped = inner.split(|it| !is_letter(it)).take(4).any(|it| target.owners.contains(it));
@@ -92,6 +95,7 @@ impl<'a> Judge<'a> {
             match file.unaliased(binding.of_type) {
                 name if target.owners.contains(name) => return Some(High),
                 _ if made.is_some_and(|name| target.owners.contains(name)) => return Some(Medium),
+                _ if made == Some("") && self.is_from_its_package(binding.of_type) => return Some(Medium),
                 _ if binding.is_built_in() && !target.is_open => return None,
                 name if target.bases.contains(name) || is_wrapped => return Some(Medium),
                 _ if self.is_foreign(binding.of_type) && (binding.is_sure || language == "Go") => return None,
@@ -107,7 +111,7 @@ impl<'a> Judge<'a> {
         {
             return None;
         }
-        let import = file.import_of(receiver.name).filter(|_| !receiver.is_member());
+        let import = file.import_of(receiver.name).filter(|_| !receiver.is_member() && binding.is_none());
         // Python's `import` brings only modules, and its `from` anything.
         let is_whole = |import: &Import| file.file.text[import.bytes.start as usize..].starts_with("import ");
         let is_package = import.is_some_and(|import| language == "Go" || language == "Python" && is_whole(import));
@@ -118,7 +122,11 @@ impl<'a> Judge<'a> {
         match receiver.name {
             _ if is_package || is_module && !target.is_open || self.is_foreign(receiver) => None,
             name if target.bases.contains(name) => Some(Medium),
-            name if is_type && (target.rivals.contains(name) || !target.is_open && !self.may_be_heir(name)) => None,
+            name if is_type && target.rivals.contains(name) => None,
+            // A constant of the type, as in `Unit.GRAM.convert`, or one that the project hands around.
+            _ if receiver.receiver().is_some_and(|it| target.owners.contains(it.name)) => Some(Medium),
+            name if is_type && import.is_some() && !name.contains(char::is_lowercase) => self.by_name(it),
+            name if is_type && !target.is_open && !self.may_be_heir(name) => None,
             _ if is_type => Some(Low),
             name if target.owners.iter().take(MAX_SOUGHT_OWNERS).any(|owner| is_named_after(name, owner)) => {
                 Some(Medium)
@@ -150,6 +158,12 @@ impl<'a> Judge<'a> {
             is_defined || file.import_of(name).is_some() || names_files(file.language())
         };
         !target.is_exact || target.has_heirs && is_the_projects()
+    }
+
+    /// As the `New` of Go's `store.New()` is, if `store` has a definition.
+    fn is_from_its_package(&self, it: Use) -> bool {
+        let import = it.receiver().and_then(|package| self.file.import_of(package.name));
+        import.is_some_and(|import| self.target.through(import, self.file, it.name).is_some())
     }
 
     /// Whether it comes from a package that has none of the definitions.
