@@ -10,12 +10,15 @@ import markdownIt from "./vendor/markdown-it.js";
 const parser = markdownIt().disable(["link", "image", "autolink", "reference"]);
 /** One or more of `[1]`, `[1, 2]` and `[2-4]`. */
 const MARKERS = /((?:\[\d[\d, –-]{0,50}\])+)/;
+const SPACED = /[^\s=] \[[1-9]\d?\]/;
+const END_OF_CLAUSE = /^([.,;:!?]+(\s|$)| *$)/;
 
 /**
  * @param {string} text
  * @param {number} [contexts] How many there are to cite.
  */
 export function markdown(text, contexts = 0) {
+  const isSpaced = SPACED.test(text.replace(/```[^]*?(```|$)|`[^`\n]*`/g, "``"));
   /** @type {HTMLElement[]} */
   const open = [make("div", { className: "prose" })];
   const add = (/** @type {Token} */ { type, tag, nesting, content, info, children }, /** @type {unknown} */ start) => {
@@ -26,7 +29,7 @@ export function markdown(text, contexts = 0) {
     else if (type === "code_inline") parent.append(make("code", {}, content));
     else if (tag === "code") parent.append(code(content.replace(/\n$/, ""), { language: info.match(/[\w+#.]+/)?.[0] }));
     else if (tag) parent.append(document.createElement(tag));
-    else parent.append(...cited(content, contexts));
+    else parent.append(...cited(content, contexts, isSpaced));
   };
   for (const token of parser.parse(text, {})) add(token, token.attrGet("start"));
   return open[0];
@@ -35,11 +38,12 @@ export function markdown(text, contexts = 0) {
 /**
  * @param {string} prose
  * @param {number} contexts
+ * @param {boolean} isSpaced Whether the answer puts a space before a citation, as the model is told to.
  */
-function cited(prose, contexts) {
+function cited(prose, contexts, isSpaced) {
   return prose.split(MARKERS).flatMap((part, index, parts) => {
-    // The model is told to put a space before a citation, so straight after a name `[1]` is an index.
-    const isIndex = /[\w\])]$/.test(parts[index - 1] ?? "");
+    // The service's rule for `citations`.
+    const isIndex = /[\w\])]$/.test(parts[index - 1] ?? "") && (isSpaced || !END_OF_CLAUSE.test(parts[index + 1]));
     if (index % 2 === 0 || isIndex) return part || [];
     return part.split(/(?<=\])/).flatMap((list) => {
       const numbers = list.slice(1, -1).split(/[,–-]/).map(Number);

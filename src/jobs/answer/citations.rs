@@ -6,6 +6,7 @@ use regex::Regex;
 
 /// One or more of `[1]`, `[1, 2]` and `[2-4]`.
 static MARKERS: LazyLock<Regex> = LazyLock::new(|| pattern(r"(\[[0-9][0-9, –-]{0,50}\])+"));
+static SPACED: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^\s=] \[[1-9][0-9]?\]"));
 static END_OF_CLAUSE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^([.,;:!?]+(\s|$)| *(\r?\n|$))"));
 
 fn pattern(source: &str) -> Regex {
@@ -15,10 +16,11 @@ fn pattern(source: &str) -> Regex {
 /// The numbers of the contexts that are cited, in the order they first appear.
 pub fn cited(answer: &str, contexts: usize) -> Vec<usize> {
     let (prose, mut cited) = (without_code(answer), Vec::new());
+    let is_spaced = SPACED.is_match(&prose);
     for found in MARKERS.find_iter(&prose) {
-        // Straight after a name, `[1]` is an index, unless the clause ends there.
+        // Straight after a name, `[1]` is an index. But some models put no space before any citation.
         let follows_name = prose[..found.start()].ends_with(|c: char| c.is_ascii_alphanumeric() || "_])".contains(c));
-        if follows_name && !END_OF_CLAUSE.is_match(&prose[found.end()..]) {
+        if follows_name && (is_spaced || !END_OF_CLAUSE.is_match(&prose[found.end()..])) {
             continue;
         }
         for number in found.as_str().split(['[', ']']).filter_map(|list| numbers(list, contexts)).flatten() {
@@ -72,6 +74,8 @@ mod tests {
             ("Made up [9]. Late [8][3]", &[3]),
             ("Delays are [100, 200, 400] ms, or [1, 60] s, in [0] or [2024].", &[]),
             ("It reads the map[1]. So does `get`[3] here[2]", &[1, 3, 2]),
+            ("It is so [2], for args[1].", &[2]),
+            ("It reads the map[1]. It ends with `return [2]`.", &[1]),
             ("See [2-4], [1–2, 4] and [3-900].", &[2, 3, 4, 1]),
             ("Use `a [3]`, argv[3] or f(x)[2].y:\n```\nb = [3]\n```\nA stray ` here\n是[1] [", &[1]),
         ] {
