@@ -28,6 +28,7 @@ pub fn definition(node: Node, kind: Kind, place: Place, grammar: &Grammar, text:
     match grammar.name {
         "Elixir" => return elixir(node, text),
         "HCL" => return terraform(node, text).filter(|_| place != Place::Function),
+        // The walk adds all of `case a, b`, and `nest` drops the repeat of the first.
         "Swift" if node.kind() == "enum_entry" => return members::of(node, grammar, text).into_iter().next(),
         _ => {}
     }

@@ -286,6 +286,10 @@ async fn each_language_has_its_own_ways_to_break_its_users() {
             "package a\ntype I interface {\n«\tio.Closer\n¦»}\ntype S struct {\n«\t*Base\n¦»}\n",
             "removed I.Closer, removed S.Base",
         ),
+        ("A.cs", "public class A {\n  public int N { get;\n «¦// Why.\n [Old] »set; }\n}\n", ""),
+        ("a.rs", "«¦#[derive(Default)]\n»pub struct A;\n«impl Default for A {}¦»\nimpl «fmt::¦»Display for A {}\n", ""),
+        ("a.rs", "#[derive(\n  Clone,«¦ // why»\n  Debug,\n)]\npub struct A;\n", ""),
+        ("a.rs", "pub struct E;\nimpl Error for E {}\nimpl TryFrom<u8> for E {\n«¦  type Error = E;\n»}\n", ""),
         ("a.h", "class A {\npublic: // API\n«  void f();\n¦»private: // state\n  «int¦long» n;\n};\n", "removed A.f"),
     ] {
         let side =

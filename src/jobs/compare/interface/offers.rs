@@ -21,13 +21,18 @@ pub fn offers(language: &str, definition: &Definition, (name, signature): Offer,
         [(name.clone(), signature.clone())].into_iter().chain(members).collect()
     };
     let method = |ending: &str| (format!("{name}{ending}"), format!("def {}{ending}", definition.name));
+    // The same whether it is derived or written, and however the trait is imported.
+    let plain_impl = |of: &str| format!("impl {of} for {}", definition.name);
     match (language, definition.kind) {
         ("Rust", Kind::Implementation) => {
-            Vec::from_iter(implemented(&signature).map(|it| (format!("{name}.{it}"), signature.clone())))
+            let is_plain = !signature.contains(['<', '&', '!']) && !signature.contains(" where ");
+            let offer = |it| (format!("{name}.{it}"), if is_plain { plain_impl(it) } else { signature.clone() });
+            Vec::from_iter(implemented(&signature).map(offer))
         }
-        ("Rust", Kind::Type) => and(derived(before).iter().map(|it| (&**it, format!("#[derive({it})]"))).collect()),
+        ("Rust", Kind::Type) => and(derived(before).iter().map(|it| (&**it, plain_impl(it))).collect()),
         ("C#", Kind::Method) if !signature.contains('(') => {
-            let setters = regex!(r"[{};]\s*(?:protected\s+)?(set|init)\s*(?:[;{]|=>)").captures_iter(body);
+            let setters = regex!(r"[{};](?:\s|//.*\n|\[[^\[\]]*\])*(?:protected\s+)?(set|init)\s*(?:[;{]|=>)");
+            let setters = setters.captures_iter(body);
             and(setters.map(|it| ("set", format!("{signature} {{ {}; }}", &it[1]))).collect())
         }
         ("Go", Kind::Type | Kind::Interface) => {
@@ -91,8 +96,8 @@ fn terraform_type(body: &str) -> Option<String> {
 
 /// By the attributes that end `before`. A comment among them may hold an example.
 fn derived(before: &str) -> Vec<String> {
-    let lines = before.rsplit('\n').map(str::trim).filter(|line| !line.starts_with("//"));
-    let mut lines = Vec::from_iter(lines.take_while(|line| !regex!(r"[;{}]\s*(//.*)?$").is_match(line)));
+    let lines = before.rsplit('\n').map(|line| line.split("//").next().unwrap_or_default().trim());
+    let mut lines = Vec::from_iter(lines.take_while(|line| !line.ends_with([';', '{', '}'])));
     lines.reverse();
     let attributes = lines.concat();
     let lists = regex!(r"\bderive\(([^)]*)").captures_iter(&attributes).filter_map(|found| found.get(1));
