@@ -10,6 +10,8 @@ use crate::text::terms;
 
 const MAX_NAME_BYTES: usize = 64;
 const MAX_LINK_BYTES: usize = 100;
+/// Of an element's value that has a `<`.
+const MAX_LOOSE_ELEMENT_BYTES: usize = 512;
 
 /// What stands before `key` in the name of a secret one.
 const SECRET_KEYS: &str = "access account admin api app application auth client consumer decryption deploy encryption hmac \
@@ -131,8 +133,13 @@ impl<'a> Named<'a> {
 
     fn tagged(&self) -> Option<Range<usize>> {
         let in_element = |_: &str, _: &str| self.before.ends_with('<').then_some(self.needs);
-        let secret = credential_at(self.text, self.start, Needs::Random, "", in_element)?;
-        Some(secret).filter(|secret| self.text[secret.end..].starts_with("</") || is_random(&self.text[secret.clone()]))
+        let start = self.text.len() - self.text[self.start..].trim_start_matches("<![CDATA[").len();
+        let value = |text, ends| credential_at(text, start, Needs::Random, ends, in_element);
+        let is_closed = |secret: &Range<usize>| self.text[secret.end..].starts_with("</");
+        let near = &self.text[..self.text.floor_char_boundary(start + MAX_LOOSE_ELEMENT_BYTES)];
+        let secret = (value(near, "").filter(is_closed))
+            .or_else(|| value(self.text, "<").filter(|it| is_closed(it) || is_random(&self.text[it.clone()])))?;
+        Some(secret.start..secret.start + self.text[secret].trim_end_matches("]]>").len())
     }
 
     /// In a sentence or a table, or after a flag or a directive such as `#define`.

@@ -47,17 +47,20 @@ const PREFIXED: &[(&str, &str)] = &[
 
 /// These start a word too.
 const OTHERS: &[&str] = &[
-    r"eyJ[\w-]{10,}\.ey[\w-]{10,}\.[\w-]{10,}",                           // JWT
-    r"[[:alnum:]]{6}_[[:alnum:]]{29}_mmk",                                // MaxMind
-    r"A3-[A-Z0-9]{6}-[A-Z0-9-]{29,30}",                                   // 1Password
-    r"pat[[:alnum:]]{14}\.[0-9a-f]{32,}",                                 // Airtable
-    r"[\w~.]{3}\dQ~[\w~.-]{31,}",                                         // Microsoft Entra
-    r"[[:alnum:]]{14}\.atlasv1\.[\w=-]{32,}",                             // Terraform
-    r"(?:bot)?\d{8,10}:AA[\w-]{33}",                                      // Telegram
-    r"\d{15,16}(?:\||%7C)[\w-]{27,}",                                     // Facebook
-    r"[0-9a-f]{32}-us\d\d?\b",                                            // Mailchimp
-    r"(?:sc|ext|scauth|authress)_\w+\.\w+\.acc[_-][\w-]+\.[\w+/=-]{30,}", // Authress
+    r"[[:alnum:]]{6}_[[:alnum:]]{29}_mmk",    // MaxMind
+    r"A3-[A-Z0-9]{6}-[A-Z0-9-]{29,30}",       // 1Password
+    r"pat[[:alnum:]]{14}\.[0-9a-f]{32,}",     // Airtable
+    r"[\w~.]{3}\dQ~[\w~.-]{31,}",             // Microsoft Entra
+    r"[[:alnum:]]{14}\.atlasv1\.[\w=-]{32,}", // Terraform
+    r"(?:bot)?\d{8,10}:AA[\w-]{33}",          // Telegram
+    r"\d{15,16}(?:\||%7C)[\w-]{27,}",         // Facebook
+    r"[0-9a-f]{32}-us\d\d?\b",                // Mailchimp
 ];
+
+/// JWTs, and Authress's keys. Their parts have no limit, so in one pattern with the rest, a long word that starts like
+/// one would be read again for each credential inside it.
+const DOTTED: &str =
+    r"eyJ[\w-]{10,}\.ey[\w-]{10,}\.[\w-]{10,}|(?:sc|ext|scauth|authress)_\w+\.\w+\.acc[_-][\w-]+\.[\w+/=-]{30,}";
 
 /// Addresses whose last part is the secret.
 const WEBHOOKS: &str = r"hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks|webhook\.office\.com/webhookb2";
@@ -65,16 +68,18 @@ const WEBHOOKS: &str = r"hooks\.slack\.com/(?:services|workflows|triggers)|disco
 /// An escape such as `\n` or `%3D`, or a terminal's colour code, ends in a letter or a digit, yet a word starts after it.
 const WORD_START: &str = r"(?:\b|_|\\[nrt]|(?:%|%25|\\x|\\u00)[[:xdigit:]]{2}|\[[0-9;]*m)";
 
-static SHAPE: LazyLock<Regex> = LazyLock::new(|| {
+static SHAPES: LazyLock<[Regex; 2]> = LazyLock::new(|| {
     let prefixed = PREFIXED
         .iter()
         .map(|(prefixes, tail)| format!("(?:{}){tail}", prefixes.split_whitespace().collect::<Vec<_>>().join("|")));
     let shapes: Vec<_> = prefixed.chain(OTHERS.iter().map(|shape| shape.to_string())).collect();
-    pattern(&format!(r"{WORD_START}({})|(?:{WEBHOOKS})/([\w/@+-]{{30,}})", shapes.join("|")))
+    let most = format!(r"{WORD_START}({})|(?:{WEBHOOKS})/([\w/@+-]{{30,}})", shapes.join("|"));
+    [pattern(&most), pattern(&format!("{WORD_START}({DOTTED})"))]
 });
 
 pub fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let found = SHAPE.captures_iter(text.as_bytes()).filter_map(|groups| Some(groups.iter().flatten().last()?.range()));
+    let found = SHAPES.iter().flat_map(|shapes| shapes.captures_iter(text.as_bytes()));
+    let found = found.filter_map(|groups| Some(groups.iter().flatten().last()?.range()));
     // The `n` of `\npm_…` is the escape's.
     found.filter(|secret| {
         !text[..secret.start].ends_with('\\') || !text[secret.start..].starts_with(['n', 'r', 't', 'b', 'f'])

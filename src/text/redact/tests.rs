@@ -167,6 +167,8 @@ fn everyday_credentials_are_masked_and_nothing_around_them() {
     for (place, secret) in [
         ("password = '§'", "correct horse battery staple"),
         ("PGPASSWORD=§ psql", "sunshine"),
+        ("<password>§</password>", "Kettle9<Rd"),
+        ("<password><![CDATA[§]]></password>", "Kettle9&Rd"),
         ("amqp://app:§@queue/", "Ke/t#tle9"),
         ("amqp://app:§@queue/", "SuperSecretPassword"),
         ("amqp://app:§@queue/", "p@ss"),
@@ -191,6 +193,16 @@ fn templates_names_types_and_messages_stay_whole() {
 fn code_after_a_mention_of_a_keys_marker_stays_whole() {
     let source = format!("MARKER = '-----BEGIN PRIVATE KEY-----'\n{}{}", "x = 1\n".repeat(60), "Long".repeat(12));
     assert_eq!(redact(&source), source);
+}
+
+#[test]
+fn one_long_word_can_hold_many_credentials() {
+    for place in ["password=§</", "eyJabcdefghijk-§-", "sc_§-"] {
+        let secret = if place.contains("password") { "Kettle9Rd".into() } else { format!("AKIA{}", "Q7".repeat(8)) };
+        let [text, masked] = [&secret, MASK].map(|it| place.replace('§', it).repeat(10_000));
+        assert!(redact(&text) == masked, "{place}");
+    }
+    assert!(matches!(redact(&"<password>a1b2c3".repeat(10_000)), Cow::Borrowed(_)));
 }
 
 fn any_text() -> impl Strategy<Value = String> {

@@ -71,9 +71,8 @@ pub fn credential_at(
     let length = |text: &str| {
         let is_end =
             |it: char| it.is_whitespace() || it.is_control() || "\"'`\\“”‘’，。".contains(it) || ends.contains(it);
-        let word = &text[..text.find(is_end).unwrap_or(text.len())];
-        let word = word.split("</").next().unwrap_or(word);
-        word.trim_end_matches(['.', ',', ';', ':', '?', ')', ']', '}']).len()
+        let end = text.char_indices().find(|&(at, it)| is_end(it) || text[at..].starts_with("</"));
+        text[..end.map_or(text.len(), |(at, _)| at)].trim_end_matches(['.', ',', ';', ':', '?', ')', ']', '}']).len()
     };
     let (bare, after) = rest.split_at(length(judged(rest)));
     if_bare(bare, after)?.is_met_by(bare).then(|| start..start + length(rest))
