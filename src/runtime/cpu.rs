@@ -18,6 +18,9 @@ use crate::runtime::{Caller, RequestContext};
 const MAX_REPLY_WAIT: Duration = Duration::from_secs(15);
 /// How often, and how far apart, work that can wait looks for an idle core.
 const SPARE_LOOKS: (u32, Duration) = (20, Duration::from_millis(50));
+/// Libraries limit each kind of nesting, but two kinds multiply: TOML's dotted keys by its tables, and a schema's
+/// levels by a reply's. Only what is touched becomes resident.
+const STACK_BYTES: usize = 64 << 20;
 
 type Work = Box<dyn FnOnce() -> Output + Send>;
 type Output = Box<dyn Any + Send>;
@@ -45,7 +48,8 @@ impl Cpu {
     pub fn new(metrics: &Metrics) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let gate = Gate::new("cpu", cores + 1, INNER_QUEUE, metrics);
-        let threads = Builder::new_current_thread().max_blocking_threads(cores + 1).thread_name("cpu").build();
+        let mut threads = Builder::new_current_thread();
+        let threads = threads.max_blocking_threads(cores + 1).thread_name("cpu").thread_stack_size(STACK_BYTES).build();
         let threads = Arc::new(Threads(Some(threads.expect("it opens nothing, and starts no thread yet"))));
         Self { gate: gate.slow_share(cores as f64 / (cores + 1) as f64), cores, threads }
     }

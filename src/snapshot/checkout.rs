@@ -13,6 +13,8 @@ use crate::text::decode;
 
 const MAX_INDEX_BYTES: u64 = 512 * MB;
 const MAX_RULES_BYTES: u64 = MB;
+/// In one file of rules. Each takes kilobytes once it is compiled.
+const MAX_WILDCARDS: usize = 20_000;
 /// An entry's times, inode, mode, owner and size.
 const STAT_BYTES: usize = 40;
 const HAS_MORE_FLAGS: u16 = 0x4000;
@@ -77,11 +79,12 @@ impl Checkout {
             path_bytes = Some(path_bytes + path.len() as u64).filter(|bytes| *bytes <= MAX_INDEX_BYTES)?;
             paths.push(path);
         }
+        let mut may_link = name == "index";
         while rest.len() > hash_bytes {
             let (signature, length) = (rest.split_off(..4)?, rest.try_get_u32().ok()?);
             let mut body = rest.split_off(..length as usize)?;
             // A split index holds only what has changed since a shared one.
-            if signature == b"link" && name == "index" {
+            if signature == b"link" && std::mem::take(&mut may_link) {
                 let shared = format!("sharedindex.{}", hex::encode(body.split_off(..hash_bytes)?));
                 let shared = self.index(&shared, hash_bytes).unwrap_or_default();
                 let deleted = bitmap(body, shared.len().div_ceil(64)).unwrap_or_default();
@@ -110,9 +113,19 @@ impl Tracked {
 
 /// The rules in `file`, for what is under `folder`. As in git, a line that makes no sense spoils no other.
 pub fn rules(folder: &Path, file: &Path) -> Option<Gitignore> {
-    let mut builder = GitignoreBuilder::new(folder);
-    for line in text(file)?.lines() {
+    let (mut builder, mut spare, mut dropped) = (GitignoreBuilder::new(folder), MAX_WILDCARDS, 0);
+    for line in text(file)?.lines().filter(|line| !line.starts_with('#')) {
+        match spare.checked_sub(line.matches(['*', '?', '[', '{']).count()) {
+            Some(left) => spare = left,
+            None => {
+                dropped += 1;
+                continue;
+            }
+        }
         let _ = builder.add_line(None, line);
+    }
+    if dropped > 0 {
+        tracing::warn!(file = %file.display(), dropped, "rules past {MAX_WILDCARDS} wildcards are not applied");
     }
     builder.build().ok()
 }

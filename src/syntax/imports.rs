@@ -138,7 +138,8 @@ impl<'a> Statement<'a> {
                 let own = arguments.named_child(1).filter(|it| source(*it, text).starts_with("as:"));
                 match module.child_by_field_name("left").zip(module.child_by_field_name("right")) {
                     Some((left, list)) if list.kind() == "tuple" => {
-                        children(list).for_each(|it| self.add(&format!("{}.", source(left, text)), it, None));
+                        let prefix = format!("{}.", source(left, text));
+                        children(list).for_each(|it| self.add(&prefix, it, None));
                     }
                     _ => self.add("", module, own.and_then(|it| it.named_child(0)?.child_by_field_name("value"))),
                 }
@@ -175,7 +176,9 @@ impl<'a> Statement<'a> {
     fn add(&mut self, prefix: &str, path: Node, names: Option<Node>) {
         let path = source(path, self.text).trim().trim_matches(['"', '\'', '`', '(', ')']);
         let path = path.strip_prefix('<').and_then(|header| header.strip_suffix('>')).unwrap_or(path);
-        self.push(format!("{prefix}{path}"), names);
+        if prefix.len() <= MAX_PATH_BYTES {
+            self.push(format!("{prefix}{path}"), names);
+        }
     }
 
     /// `names` is one name, or a list of them such as `cart, { pay as settle }`.

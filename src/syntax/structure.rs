@@ -58,9 +58,9 @@ impl Structure {
             edges.extend(markup::edges(text));
         }
         edges.sort_unstable();
-        let guessed = unread.into_iter().flat_map(|bytes| words::by_keywords(&lines, bytes));
+        let guessed = words::by_keywords(&lines, &unread).into_iter();
         let errors = misread::errors(tree);
-        let recovered = errors.iter().flat_map(|bytes| words::at_margin(&lines, bytes));
+        let recovered = words::at_margin(&lines, &errors).into_iter();
         // In C, `struct stat` opens a variable or a function as often as a type.
         let recovered =
             recovered.filter(|it| !(grammar.is_c() && it.kind.is_type())).map(|it| Found { is_recovered: true, ..it });

@@ -241,6 +241,25 @@ fn text_that_costs_far_more_than_its_size_is_not_parsed_and_leaves_nothing_behin
 }
 
 #[test]
+fn what_is_repeated_or_never_closed_hides_nothing_before_it() {
+    for (path, start, repeated, end) in [
+        ("a.js", "function go() {}\n", "require('a')+", "1;"),
+        ("a.rs", "fn go() {}\n", "a!{}", ""),
+        ("a.c", "int go() {\n}\nchar *a = \"", "\\\" ABC ", ""),
+        ("a.vue", "<script>\nfunction go() {}\n</script>", "<script '<!---->", ""),
+        ("A.java", "class go { public int a", ", a", "; }"),
+    ] {
+        let text = format!("{start}{}{end}", repeated.repeat(20_000));
+        assert_eq!(Structure::of(path, &text, true).definitions[0].name, "go", "{path}");
+    }
+}
+
+#[test]
+fn a_quote_as_a_character_opens_no_string() {
+    assert_eq!(outline("a.cpp", "char q = '\"'; class API Till {};\n").matches("Till").count(), 1);
+}
+
+#[test]
 fn long_dense_code_with_a_few_errors_keeps_its_parse() {
     let text = format!("{}@@\n", "int f(int a){return a+1;}\n".repeat(100)).repeat(20);
     assert_eq!(definitions("a.c", &text).len(), 2000);

@@ -10,8 +10,10 @@ use super::imports::{self, Import};
 use super::members;
 use super::nodes::{self, Place};
 
-/// Deeper nodes are expressions, not definitions.
+/// Deeper nodes are expressions, not definitions or imports. Finding a node's parent costs its depth.
 const MAX_DEPTH: usize = 40;
+/// Each of a declaration's variables has all before it in its signature.
+const MAX_SHARED_BYTES: usize = 2000;
 
 #[derive(Default)]
 pub struct Seen {
@@ -66,7 +68,7 @@ impl Walk<'_> {
                 self.seen.edges.extend([node.start_byte() as u32, node.end_byte() as u32]);
                 inner.in_prose = !scope.in_prose;
             }
-            (_, true) => {}
+            _ if scope.in_prose || depth >= MAX_DEPTH => {}
             (Part::Wrapper, _) => {
                 // `export { pay } from "./cart"` is an import too.
                 self.seen.imports.extend(imports::exported(node, self.text));
@@ -85,7 +87,7 @@ impl Walk<'_> {
                 let is_known = self.seen.unread.last().is_some_and(|last| last.end >= node.end_byte());
                 self.seen.unread.extend((!is_known).then(|| node.byte_range()));
             }
-            (Part::Defines(kind), _) if depth < MAX_DEPTH => self.define(node, kind, scope, &mut inner),
+            (Part::Defines(kind), _) => self.define(node, kind, scope, &mut inner),
             _ => {}
         }
         (node.named_child_count() > 0 && self.may_hold_more(node, part)).then_some(inner)
@@ -130,8 +132,8 @@ impl Walk<'_> {
             _ => Place::Function,
         };
         // The `public int` of `public int x, y` is that of both.
-        scope.wrapper = wrapper
-            .filter(|_| found.is_declaration && matches!(node.kind(), "variable_declarator" | "property_element"));
+        let is_variable = found.is_declaration && matches!(node.kind(), "variable_declarator" | "property_element");
+        scope.wrapper = wrapper.filter(|start| is_variable && node.end_byte() <= start + MAX_SHARED_BYTES);
         self.seen.found.push(found);
         self.seen.found.extend(members::of(node, self.grammar, self.text));
     }

@@ -12,18 +12,25 @@ const MAX_NESTING: usize = 12;
 const MAX_LINE_BYTES: usize = 300;
 const STATEMENTS: [&str; 9] = ["if", "for", "foreach", "while", "switch", "when", "catch", "return", "function"];
 
-/// For part of a file that its grammar could not read.
-pub fn by_keywords(lines: &Lines, bytes: Range<usize>) -> Vec<Found> {
-    by_indentation(lines, lines.covering(&bytes), keyword)
+/// For parts of a file that its grammar could not read.
+pub fn by_keywords(lines: &Lines, parts: &[Range<usize>]) -> Vec<Found> {
+    in_parts(lines, parts, keyword)
 }
 
 /// What opens at the margin, where the grammar failed. Further in, a statement can have the shape of a definition.
-pub fn at_margin(lines: &Lines, bytes: &Range<usize>) -> Vec<Found> {
+pub fn at_margin(lines: &Lines, parts: &[Range<usize>]) -> Vec<Found> {
     let opening = |line: &str| {
         let found = Some(line).filter(|line| !line.starts_with([' ', '\t'])).and_then(|it| keyword(it).or(shape(it)));
         found.filter(|(name, ..)| !line[name.end..].starts_with("::"))
     };
-    by_indentation(lines, lines.covering(bytes), opening)
+    in_parts(lines, parts, opening)
+}
+
+/// A line with many parts is read once.
+fn in_parts(lines: &Lines, parts: &[Range<usize>], opening: fn(&str) -> Option<Opening>) -> Vec<Found> {
+    let mut stretches = Vec::from_iter(parts.iter().map(|bytes| lines.covering(bytes)));
+    stretches.dedup();
+    stretches.into_iter().flat_map(|numbers| by_indentation(lines, numbers, opening)).collect()
 }
 
 pub fn by_shapes(lines: &Lines) -> Vec<Found> {

@@ -156,6 +156,15 @@ async fn the_callers_schema_is_enforced_with_one_repair() {
 }
 
 #[tokio::test]
+async fn the_deepest_reply_is_checked_against_the_deepest_recursive_schema() {
+    let model = FakeModel::start(|_| say(format!("{}1{}", "[".repeat(126), "]".repeat(126)))).await;
+    let schema = (0..58).fold(json!({"type": "array", "items": {"$ref": "#"}}), |inner, _| json!({"anyOf": [inner]}));
+    let sluice = model.sluice(&shop().await, &[]).await;
+    let reply = sluice.post("/v1/analyze", with(job("a", 1), json!({"schema": schema}))).await;
+    assert!(reply.body.to_string().contains("model_output_invalid"), "{}", reply.body);
+}
+
+#[tokio::test]
 async fn a_line_that_the_batch_does_not_have_is_never_reported() {
     let model =
         FakeModel::start(|call| say(json!({"findings": [finding(if call.has("unusable") { 1 } else { 70 })]}))).await;

@@ -59,6 +59,13 @@ fn a_checkout_shows_what_git_shows_in_every_format_of_its_index() {
 }
 
 #[test]
+fn a_rule_with_endless_wildcards_spoils_no_other() {
+    let rules = format!("{}\n*.log\n", "*?".repeat(400_000));
+    let project = folder(&[(".gitignore", rules.as_str()), ("a.log", ""), ("a.py", "")]);
+    assert_eq!(walk(project.path(), Show::AsGit), [".gitignore", "a.py"]);
+}
+
+#[test]
 fn a_folder_that_was_named_is_not_hidden() {
     let project = folder(&[
         (".git/HEAD", ""),

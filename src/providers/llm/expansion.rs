@@ -16,6 +16,8 @@ const MAX_CASELESS_CLASSES: usize = 16;
 #[derive(Debug, PartialEq)]
 pub struct Size {
     pub values: usize,
+    /// In `anyOf` and `oneOf`.
+    pub alternatives: usize,
     pub patterns: usize,
     pub is_recursive: bool,
 }
@@ -31,13 +33,18 @@ pub fn measure(schema: &Value) -> Result<Size, String> {
     if text.contains("\"$ref\":") && (is_inner("$id") || (text.contains("/draft-04/") && is_inner("id"))) {
         return Err("with `$ref`, only the root may have an `$id`".into());
     }
-    let mut walk = Walk { root: schema, ancestors: Vec::new(), values: 0, patterns: Vec::new() };
+    let mut walk = Walk { root: schema, ancestors: Vec::new(), values: 0, alternatives: 0, patterns: Vec::new() };
     let loops = walk.loops(schema)?;
     if loops > 1 {
         return Err("it refers to itself in several ways for the same value".into());
     }
     check_patterns(&walk.patterns)?;
-    Ok(Size { values: walk.values, patterns: walk.patterns.len(), is_recursive: loops == 1 })
+    Ok(Size {
+        values: walk.values,
+        alternatives: walk.alternatives,
+        patterns: walk.patterns.len(),
+        is_recursive: loops == 1,
+    })
 }
 
 fn check_patterns(patterns: &[&str]) -> Result<(), String> {
@@ -58,6 +65,7 @@ struct Walk<'a> {
     root: &'a Value,
     ancestors: Vec<&'a Value>,
     values: usize,
+    alternatives: usize,
     patterns: Vec<&'a str>,
 }
 
@@ -75,6 +83,7 @@ impl<'a> Walk<'a> {
         let mut loops = self.each(node.as_array().into_iter().flatten())?.iter().sum();
         for (keyword, inner) in node.as_object().into_iter().flatten() {
             match (keyword.as_str(), inner) {
+                ("anyOf" | "oneOf", Value::Array(all)) => self.alternatives += all.len(),
                 ("pattern", Value::String(pattern)) => self.patterns.push(pattern),
                 ("patternProperties", Value::Object(named)) => self.patterns.extend(named.keys().map(String::as_str)),
                 _ => {}

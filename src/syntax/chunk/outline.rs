@@ -57,9 +57,11 @@ fn markdown_headings<'a>(lines: &Lines<'a>) -> Vec<Heading<'a>> {
     let front_matter_end = has_front_matter.then(|| (1..lines.count()).find(is_rule)).flatten();
     let start = lines.start(front_matter_end.map_or(0, |number| number + 1));
     let events = markdown::parser(&lines.text[start..]).into_iter().flat_map(Parser::into_offset_iter);
+    let mut last_line = None;
     let headings = events.filter_map(|(event, bytes)| {
         let Event::Start(Tag::Heading { level, .. }) = event else { return None };
-        let line = lines.holding(start + bytes.start);
+        // To Markdown alone, a lone `\r` ends a line.
+        let line = Some(lines.holding(start + bytes.start)).filter(|line| last_line.replace(*line) != Some(*line))?;
         Some(Heading { line, level: level as usize, title: lines.get(line).trim().trim_matches('#') })
     });
     headings.collect()

@@ -58,6 +58,11 @@ fn front_matter_is_no_heading_and_endless_nesting_hides_no_text() {
 }
 
 #[test]
+fn a_line_opens_one_section() {
+    assert_eq!(chunked("a.md", &"# a\r".repeat(100_000)).units.len(), 1);
+}
+
+#[test]
 fn a_notebook_too_dense_to_read_is_plain_text() {
     let dense = format!(r#"{{"cells": [], "metadata": [{}0]}}"#, r#"{"":0},"#.repeat(30_000));
     let Chunked { cells, chunks, .. } = chunked("a.ipynb", &dense);

@@ -77,7 +77,7 @@ pub fn base_with(
             go_on(stop)?;
             let structure = file.structure()?;
             let declared = structure.definitions.iter().filter(|it| it.kind.is_type() && it.name == heir);
-            for base in declared.flat_map(|it| bases(file, &structure, it)) {
+            for base in declared.take(MAX_BASES).flat_map(|it| bases(file, &structure, it)) {
                 if definers.contains(&*base) {
                     return Ok(Some(base));
                 }

@@ -33,6 +33,8 @@ use crate::text::{Filter, terms};
 /// In how many files a name that was not found is looked for in other spellings.
 const MAX_RESPELT_FILES: usize = 200;
 const MAX_SUGGESTIONS: usize = 8;
+/// Judging a use reads its line, which in minified code is the file.
+const MAX_USES_IN_LINE: usize = 32;
 
 /// In each list the likeliest come first.
 #[derive(Debug, Default)]
@@ -158,7 +160,8 @@ fn references(
         file.uses.chunk_by(|a, b| a.1 == b.1).filter(|uses| !own.iter().any(|it| it.contains(&uses[0].1)))
     {
         go_on(stop)?;
-        let judged = on_one_line.iter().filter_map(|&(it, line)| Some((judge.confidence(it, line)?, it)));
+        let judged = on_one_line.iter().take(MAX_USES_IN_LINE);
+        let judged = judged.filter_map(|&(it, line)| Some((judge.confidence(it, line)?, it)));
         let Some((confidence, it)) = judged.min_by_key(|(confidence, _)| *confidence) else {
             places.unrelated += 1;
             continue;

@@ -11,9 +11,10 @@ const MAX_NEIGHBOUR_BYTES: usize = 200;
 
 /// The bytes to hide, in order.
 pub fn find(text: &str) -> Vec<Range<usize>> {
-    // Comments and strings are matched only to be passed over.
+    // Comments and strings are matched only to be passed over. One that is never closed matches too, or it would be
+    // read again for each name in it.
     let candidate = regex!(
-        r#"(?xm) ^[\ \t]*\#(?:\\\r?\n|.)* | //.* | /\*(?s:.*?)(?:\*/|\z) | "(?:\\.|[^"\\\n])*"
+        r#"(?xm) ^[\ \t]*\#(?:\\\r?\n|.)* | //.* | /\*(?s:.*?)(?:\*/|\z) | '\\?"' | "(?:\\.|[^"\\\n])*"?
         | (?-u:\b)(?:_*[A-Z][A-Z0-9_]{2,}|slots|signals)(?-u:\b)"#
     );
     let mut hidden: Vec<Range<usize>> = Vec::new();

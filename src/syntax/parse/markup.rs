@@ -5,7 +5,11 @@ use std::ops::Range;
 use regex::regex;
 
 pub fn outside_scripts(text: &str) -> Vec<Range<usize>> {
-    let script = regex!(r#"(?xs) <!--.*?(?:-->|\z) | <script(?:\s(?:[^>"']|"[^"]*"|'[^']*')*)?>(.*?)(?:</script|\z)"#);
+    // What is never closed runs to the end, or it would be read again for each comment in it.
+    let script = regex!(
+        r#"(?xs) <!--.*?(?:-->|\z)
+        | <script (?:\s(?:[^>"'] | "[^"]*(?:"|\z) | '[^']*(?:'|\z))*)? (?:>|\z) (.*?) (?:</script|\z)"#
+    );
     between(script.captures_iter(text).filter_map(|found| Some(found.get(1)?.range())), 0..text.len())
 }
 

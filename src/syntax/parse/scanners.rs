@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use regex::regex;
 
 use super::without;
+use crate::syntax::lines::Lines;
 
 /// Python's scanner overruns its buffer at 384 levels of indentation, so these two add up to less.
 const DEEP_COLUMNS: usize = 250;
@@ -46,30 +47,33 @@ fn with_short_heredoc_words(text: &str) -> Cow<'_, str> {
     if !opener.is_match(text) {
         return text.into();
     }
-    let lines: HashSet<_> = text.lines().map(str::trim_ascii).collect();
-    let (mut shown, mut letters) = (text.to_owned(), HashMap::default());
+    let lines = Lines::new(text);
+    let code_starts = Vec::from_iter((0..lines.count()).map(|number| lines.start(number) + lines.indent(number)));
+    let mut numbers = HashMap::<_, Vec<_>>::default();
+    (0..lines.count()).for_each(|number| numbers.entry(lines.get(number).trim()).or_default().push(number));
+    let (mut shown, mut letters, mut opened) = (text.to_owned(), HashMap::default(), HashMap::default());
     let mut put = |bytes: Range<usize>, short: &str| {
         shown.replace_range(bytes.clone(), &format!("{short}{}", " ".repeat(bytes.len() - short.len())))
     };
     for found in opener.captures_iter(text) {
-        let whole = found.get_match();
-        match found.iter().skip(1).flatten().next() {
-            Some(word) if lines.contains(word.as_str()) => {
+        let (whole, word) = (found.get_match(), found.iter().skip(1).flatten().next());
+        let line = lines.holding(whole.start());
+        let last_line = word.filter(|_| !text[code_starts[line]..].starts_with("# ")).and_then(|word| {
+            // Those that one line opens with the same word end in turn.
+            let earlier = *opened.entry((line, word.as_str())).and_modify(|count| *count += 1).or_insert(0);
+            let all = numbers.get(word.as_str())?;
+            all.get(all.partition_point(|number| *number <= line) + earlier).copied()
+        });
+        match (word, last_line) {
+            (Some(word), Some(last)) => {
                 let next = letters.len() % HEREDOC_LETTERS.len();
                 let letter = *letters.entry(word.as_str()).or_insert(&HEREDOC_LETTERS[next..=next]);
                 put(word.start()..whole.end(), &[letter, &text[word.end()..whole.end()]].concat());
+                put(code_starts[last]..code_starts[last] + word.len(), letter);
             }
             // No line ends it, so it is taken for an operator, as in `class <<self` and `log <<"done"`.
-            Some(word) if word.end() == whole.end() => put(word.range(), "_"),
+            (Some(word), _) if word.end() == whole.end() => put(word.range(), "_"),
             _ => put(whole.start() + 1..whole.start() + 2, ""),
-        }
-    }
-    let mut start = 0;
-    for line in text.split_inclusive('\n') {
-        start += line.len();
-        if let Some(letter) = letters.get(line.trim_ascii()) {
-            let word = start - line.trim_ascii_start().len();
-            put(word..word + line.trim_ascii().len(), letter);
         }
     }
     shown.into()
@@ -118,6 +122,14 @@ mod tests {
             let lines = Vec::from_iter(found.iter().map(|it| (&*it.name, it.end_line)));
             assert!(lines.ends_with(&[("a", 12), ("b", 14)]), "{lines:?}");
         }
+    }
+
+    #[test]
+    fn a_heredoc_named_end_closes_nothing_else() {
+        let text =
+            "class A\n  # As <<-end does.\n  def a\n    x = <<-end\n    text\n    end\n  end\n  def b\n  end\nend\n";
+        let found = definitions("a.rb", text);
+        assert_eq!(Vec::from_iter(found.iter().map(|it| (&*it.name, it.end_line))), [("A", 10), ("a", 7), ("b", 9)]);
     }
 
     proptest! {

@@ -152,6 +152,14 @@ async fn dependencies_and_configuration_have_sections_of_their_own() {
 }
 
 #[tokio::test]
+async fn a_manifest_nested_as_deep_as_its_parser_allows_is_read() {
+    let (key, wanted) = (format!("{}a", "a.".repeat(78)), "[dependencies]\nserde = '1.1'\n");
+    let deep = format!("{wanted}[{key}]\n{}a = 1{}\n", format!("{key} = {{").repeat(78), "}".repeat(78));
+    let reply = Scene::new(files(&[("Cargo.toml", "")]), files(&[("Cargo.toml", &deep)]), &[]).await.whole().await;
+    assert_eq!(each(&reply["dependency_changes"], "package"), ["serde"]);
+}
+
+#[tokio::test]
 async fn related_code_finds_the_users_and_tests_of_what_changed() {
     let base = files(&[
         ("src/cart.py", CART),

@@ -19,6 +19,8 @@ const MAX_REGEX_BYTES: [usize; 2] = [4 << 20, 1 << 20];
 const MAX_REPLY_VALUES: usize = 50_000;
 /// At worst, each value of a reply is tried against each of its schema.
 const MAX_COMPARISONS: usize = 20_000_000;
+/// Saying what is wrong copies a value for each alternative that it fails, at each level of a recursive schema.
+const MAX_COPIED_BYTES: usize = 4 << 20;
 const QUICK_VALUES: usize = 500;
 const QUICK_REPLY_BYTES: usize = 32 << 10;
 /// Brackets or fences in one reply that are tried as the start of a value.
@@ -124,13 +126,22 @@ impl Schema {
         if matching.len() > 1 {
             return Err("it holds several different JSON values".into());
         }
-        matching.pop().ok_or_else(|| {
-            let likeliest = others.iter().max_by_key(|value| value.is_object());
-            let fault = likeliest.and_then(|value| self.0.validator.validate(value).err());
-            let fault = fault.map(|fault| format!("at `{}`, {}", fault.instance_path(), fault.masked()));
-            fault.map_or("it holds no JSON".into(), |fault| fault.chars().take(MAX_FAULT_CHARS).collect())
-        })
+        let likeliest = others.iter().max_by_key(|value| value.is_object());
+        matching.pop().ok_or_else(|| likeliest.map_or("it holds no JSON".into(), |it| self.fault(it, reply.len())))
     }
+
+    /// What is wrong with a value that does not match.
+    fn fault(&self, value: &Value, bytes: usize) -> String {
+        let copies = self.0.size.alternatives * if self.0.size.is_recursive { depth(value) } else { 1 };
+        let fault = (copies * bytes <= MAX_COPIED_BYTES).then(|| self.0.validator.validate(value).err()).flatten();
+        let Some(fault) = fault else { return "it does not match the schema".into() };
+        format!("at `{}`, {}", fault.instance_path(), fault.masked()).chars().take(MAX_FAULT_CHARS).collect()
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    let fields = value.as_object().into_iter().flat_map(Map::values);
+    1 + fields.chain(value.as_array().into_iter().flatten()).map(depth).max().unwrap_or(0)
 }
 
 /// A schema's descriptions and examples go to the provider like any other text.

@@ -95,6 +95,13 @@ fn patterns_and_replies_have_a_bounded_cost() {
 }
 
 #[test]
+fn a_fault_is_explained_only_where_that_costs_little() {
+    let schema = Schema::new(json!({"anyOf": vec![false; 2500]})).unwrap();
+    assert!(schema.extract("[1]").unwrap_err().contains("anyOf"));
+    assert_eq!(schema.extract(&json!(vec![1; 4000]).to_string()).unwrap_err(), "it does not match the schema");
+}
+
+#[test]
 fn a_schema_that_is_its_own_alternative_ends() {
     let schema = Schema::new(json!({"type": "object", "anyOf": [{"$ref": "#"}, {"required": ["a"]}]})).unwrap();
     assert_eq!(schema.extract(r#"{"a": 1}"#), Ok(json!({"a": 1})));
