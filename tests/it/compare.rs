@@ -290,6 +290,8 @@ async fn each_language_has_its_own_ways_to_break_its_users() {
         ("a.rs", "«¦#[derive(Default)]\n»pub struct A;\n«impl Default for A {}¦»\nimpl «fmt::¦»Display for A {}\n", ""),
         ("a.rs", "#[derive(\n  Clone,«¦ // why»\n  Debug,\n)]\npub struct A;\n", ""),
         ("a.rs", "pub struct E;\nimpl Error for E {}\nimpl TryFrom<u8> for E {\n«¦  type Error = E;\n»}\n", ""),
+        ("a.swift", "public enum M«¦: Equatable» { case a }\n«extension M: Equatable {}¦»\n", "signature M"),
+        ("a.rb", "«begin\n  Jar = CGI::Jar\nrescue\n¦»class Jar\nend\n«end\n¦»", ""),
         ("a.h", "class A {\npublic: // API\n«  void f();\n¦»private: // state\n  «int¦long» n;\n};\n", "removed A.f"),
     ] {
         let side =

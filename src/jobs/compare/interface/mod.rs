@@ -145,6 +145,7 @@ impl<'a> Comparison<'a> {
             // A class stands for its members, and one overload for all if the other side's file has none of them.
             let is_listed = it.owner().is_none_or(|owner| !names.contains(owner) || other.has(owner))
                 && !other.passed_on.contains(&(it.file, it.name.clone()))
+                && !other.has_otherwise(it)
                 && (other.offers(it.file, &it.name) || shown.insert((it.file, &it.name)));
             if is_listed {
                 self.found.push((ONLY_ON[side].0, self.only_on(side, it)));

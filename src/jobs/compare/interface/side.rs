@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::exports::{self, Exports};
-use super::offers::offers;
+use super::offers::{offers, protocols};
 use super::visibility::Visibility;
 use crate::jobs::compare::trees::{Pair, Trees, go_on};
 use crate::jobs::memo::Stop;
@@ -128,6 +128,21 @@ impl Side {
     pub fn has_class_of(&self, member: &Public) -> bool {
         matches!(member.language.name(), "Python" | "JavaScript" | "TypeScript" | "Java" | "PHP" | "Dart")
             && member.owner().is_some_and(|owner| self.named(owner).any(|it| it.file == member.file))
+    }
+
+    /// Whether it has in another form what the other side has: a protocol that a type's own declaration names, or a
+    /// name that was defined twice, as in both arms of a `try`.
+    pub fn has_otherwise(&self, public: &Public) -> bool {
+        match public.language.name() {
+            "Swift" if public.kind == Kind::Implementation => {
+                let mut declared = self.named(public.owner().unwrap_or_default());
+                declared.any(|it| protocols(&it.signature).any(|name| name == public.own_name()))
+            }
+            "Python" | "Ruby" => {
+                !public.kind.is_callable() && self.named(&public.name).any(|it| it.file == public.file)
+            }
+            _ => false,
+        }
     }
 
     /// Whether a changed file defines the name or passes it on, or may do so with a `*`.
