@@ -7,6 +7,8 @@ use crate::text::role::Role;
 
 /// Words have matched well from the first of these scores, and badly up to the second.
 const GATE: (f32, f32) = (0.6, 0.4);
+/// No chunk has most of so many different words, so a low score does not show that they matched badly.
+const LONG_REPORT_WORDS: usize = 25;
 /// Similarities up to the first say nothing, and from the second they count in full: any chunk's, and the best one's,
 /// because among thousands some chunk is a little like any question.
 const RELATED: (f32, f32) = (0.1, 0.2);
@@ -26,7 +28,10 @@ const MIN_DEVIATION: f32 = 0.001;
 pub fn weakness(question: &Question, best_score: f32) -> f32 {
     let is_word =
         matches!(&question.symbols[..], [only] if only.owner.is_none() && only.name.chars().all(char::is_lowercase));
-    if (question.is_symbol && !is_word) || !question.frames.is_empty() { 0.0 } else { ramp(best_score, GATE) }
+    let is_exact = (question.is_symbol && !is_word) || !question.frames.is_empty();
+    let is_long =
+        question.is_report() && question.terms.iter().filter(|it| !it.is_variant).count() >= LONG_REPORT_WORDS;
+    if is_exact || is_long { 0.0 } else { ramp(best_score, GATE) }
 }
 
 /// Of a question's similarities to all the chunks that a request covers, or to a fair sample of them with the best.

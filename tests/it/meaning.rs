@@ -74,6 +74,7 @@ async fn without_a_model_a_poor_match_names_the_flag() {
     let reply = ask(&sluice, PLAIN).await;
     assert_eq!((reply["outcome"].as_str(), share(&reply)), (Some("no_hit"), None));
     assert!(reply["detail"].as_str().unwrap().contains("--embed"));
+    assert!(ask(&sluice, &format!("Too dear\n\n{PLAIN}")).await["detail"].as_str().unwrap().contains("--embed"));
     for query in ["apply_discount", "no_such_name"] {
         assert_eq!(ask(&sluice, query).await["detail"], Value::Null);
     }
@@ -100,7 +101,8 @@ async fn meaning_finds_what_words_cannot_and_leaves_the_rest_alone() {
     until_embedded(&sluice, "acme/shop").await;
     assert_eq!(headings(&server), ["src/cart", "src/ship", "README"], "source goes first");
 
-    for query in ["apply_discount", "apply the coupon discount to the cart", "cheaper_voucher"] {
+    let report = format!("{PLAIN}\n\n{}", ('a'..='z').map(|letter| format!("symptom{letter} ")).collect::<String>());
+    for query in ["apply_discount", "apply the coupon discount to the cart", "cheaper_voucher", &report] {
         assert_eq!(ask(&sluice, query).await["contexts"], ask(&by_words, query).await["contexts"], "{query}");
     }
     assert_eq!(server.take_calls().len(), 0);
