@@ -18,7 +18,7 @@ const END_OF_CLAUSE = /^([.,;:!?]+(\s|$)| *$)/;
  * @param {number} [contexts] How many there are to cite.
  */
 export function markdown(text, contexts = 0) {
-  const isSpaced = SPACED.test(text.replace(/```[^]*?(```|$)|`[^`\n]*`/g, "``"));
+  const isSpaced = SPACED.test(text.replace(/```.*?(```|$)|`[^`\n]*`/gs, "``"));
   /** @type {HTMLElement[]} */
   const open = [make("div", { className: "prose" })];
   const add = (/** @type {Token} */ { type, tag, nesting, content, info, children }, /** @type {unknown} */ start) => {
