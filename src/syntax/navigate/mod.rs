@@ -162,7 +162,8 @@ fn references(
         go_on(stop)?;
         let judged = on_one_line.iter().take(MAX_USES_IN_LINE);
         let judged = judged.filter_map(|&(it, line)| Some((judge.confidence(it, line)?, it)));
-        let Some((confidence, it)) = judged.min_by_key(|(confidence, _)| *confidence) else {
+        let unjudged = on_one_line.get(MAX_USES_IN_LINE).map(|&(it, _)| (Confidence::Low, it));
+        let Some((confidence, it)) = judged.chain(unjudged).min_by_key(|(confidence, _)| *confidence) else {
             places.unrelated += 1;
             continue;
         };

@@ -201,6 +201,14 @@ fn each_language_has_its_own_idea_of_a_name() {
 }
 
 #[test]
+fn a_line_with_too_many_uses_to_judge_is_not_called_unrelated() {
+    let others = "io.Copy(); ".repeat(MAX_USES_IN_LINE);
+    let code =
+        format!("package a\nimport \"io\"\nfunc Copy() {{}}\nfunc f() {{\n{others}// NO\n{others}Copy() // YES\n}}\n");
+    check("Copy", &[("a.go", &code)]);
+}
+
+#[test]
 fn a_name_is_read_as_people_paste_it() {
     let forms =
         ["Cart.pay", " `shop::Cart<T>::pay()` ", "Cart#pay", "(*Cart).pay", "Cart->pay($a, 1)", "Shop\\Cart::pay"];
