@@ -115,14 +115,13 @@ impl Tracked {
 pub fn rules(folder: &Path, file: &Path) -> Option<Gitignore> {
     let (mut builder, mut spare, mut dropped) = (GitignoreBuilder::new(folder), MAX_WILDCARDS, 0);
     for line in text(file)?.lines().filter(|line| !line.starts_with('#')) {
-        match spare.checked_sub(line.matches(['*', '?', '[', '{']).count()) {
-            Some(left) => spare = left,
-            None => {
-                dropped += 1;
-                continue;
-            }
+        let wildcards = line.matches(['*', '?', '[', '{']).count();
+        if wildcards > spare {
+            dropped += 1;
+        } else {
+            spare -= wildcards;
+            let _ = builder.add_line(None, line);
         }
-        let _ = builder.add_line(None, line);
     }
     if dropped > 0 {
         tracing::warn!(file = %file.display(), dropped, "rules past {MAX_WILDCARDS} wildcards are not applied");

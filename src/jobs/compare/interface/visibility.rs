@@ -45,12 +45,9 @@ impl<'a> Visibility<'a> {
         let is_hidden = |it: &&Definition| {
             let is_open = regex!(r"\b(?:pub|public|open) ").is_match(lead(it, text));
             // Rust's `type Error = …`
-            let is_associated =
-                structure.parents(it).any(|it| matches!(it.kind, Kind::Implementation | Kind::Interface));
-            it.kind.is_type()
-                && it.kind != Kind::Implementation
-                && !is_open
-                && !(is_associated && it.kind == Kind::Type)
+            let is_associated = it.kind == Kind::Type
+                && structure.parents(it).any(|it| matches!(it.kind, Kind::Implementation | Kind::Interface));
+            it.kind.is_type() && it.kind != Kind::Implementation && !is_open && !is_associated
         };
         let hidden_types = structure.definitions.iter().filter(is_hidden).map(|it| &*it.name).collect();
         let listed = exports::listed(text).collect();
